@@ -1,0 +1,50 @@
+version: "3"
+
+vars:
+  TOOLS:
+    sh: echo "${SQLBERG_TOOLS:-$HOME/.cache/sqlberg/tools}"
+
+tasks:
+  default:
+    silent: true
+    cmds:
+      - '"{{.TASK_EXE}}" --list'
+
+  build:
+    desc: Build bin/sqlberg, a static binary
+    cmds:
+      - CGO_ENABLED=0 go build -trimpath -o bin/sqlberg ./cmd/sqlberg
+
+  test:
+    desc: Run the tests that need only Go
+    cmds:
+      - go test {{.CLI_ARGS}} ./...
+
+  lint:
+    desc: Check all Go, Python and shell code
+    vars:
+      FILES: git ls-files -z --cached --others --exclude-standard --
+    cmds:
+      - testing/services/install.sh dev py
+      - '"{{.TOOLS}}/dev/bin/golangci-lint" run ./...'
+      - go vet -tags e2e ./...
+      - '"{{.TOOLS}}/py/bin/ruff" check .'
+      - '"{{.TOOLS}}/py/bin/ruff" format --check .'
+      - '{{.FILES}} "*.py" | xargs -0 "{{.TOOLS}}/py/bin/mypy"'
+      - '{{.FILES}} "*.sh" .ci/run | xargs -0 "{{.TOOLS}}/dev/bin/shellcheck"'
+
+  e2e:
+    desc: Check the real binary with Trino, PyIceberg, PostgreSQL and MinIO (task e2e -- -run Chinook)
+    env:
+      SQLBERG_TEST_PYTHON: "{{.TOOLS}}/py/bin/python"
+    cmds:
+      - testing/services/install.sh py s3 trino postgres
+      - go test {{.CLI_ARGS}} ./testing/sqlsim/...
+      # The test cache cannot see the sources of the binary that these tests build.
+      - go test -tags e2e -count=1 -timeout 15m -v {{.CLI_ARGS}} ./testing/e2e/...
+
+  bench:
+    desc: Measure the real binary beside a plain Go baseline (task bench -- -help)
+    deps: [build]
+    cmds:
+      - CGO_ENABLED=0 go run ./testing/bench -sqlberg bin/sqlberg {{.CLI_ARGS}}
