@@ -1,0 +1,125 @@
+package arrowconv
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// appendFunc appends the lake's form of one wire value to dst.
+type appendFunc func(dst, value []byte) ([]byte, error)
+
+func appendBytes(dst, b []byte) ([]byte, error) { return append(dst, b...), nil }
+
+// transcoder turns the server's text into valid UTF-8.
+type transcoder struct {
+	page     *codePage
+	distinct bool
+}
+
+func textAppender(w Wire, distinct bool) (appendFunc, error) {
+	t := transcoder{distinct: distinct}
+	if w.isUTF16() {
+		return t.appendUTF16, nil
+	}
+	number, err := w.Collation.codePage()
+	switch {
+	case err != nil:
+		return nil, err
+	case number == codePageUTF8:
+		return t.appendUTF8, nil
+	}
+	t.page = codePages[number]()
+	return t.appendCodePage, nil
+}
+
+// appendUnmappable stands in for a code with no Unicode form. Where values must
+// stay distinct, the code itself follows in hexadecimal.
+func (t transcoder) appendUnmappable(dst []byte, code uint16) []byte {
+	dst = utf8.AppendRune(dst, utf8.RuneError)
+	if t.distinct {
+		return fmt.Appendf(dst, "%04X", code)
+	}
+	return dst
+}
+
+func (t transcoder) appendCodePage(dst, b []byte) ([]byte, error) {
+	if isASCII(b) {
+		return append(dst, b...), nil
+	}
+	for i := 0; i < len(b); i++ {
+		code, r := uint16(b[i]), t.page.single[b[i]]
+		if trails := t.page.double[b[i]]; trails != nil && i+1 < len(b) {
+			i++
+			code, r = code<<8|uint16(b[i]), trails[b[i]]
+		}
+		if r == utf8.RuneError {
+			dst = t.appendUnmappable(dst, code)
+		} else {
+			dst = utf8.AppendRune(dst, r)
+		}
+	}
+	return dst, nil
+}
+
+func (t transcoder) appendUTF8(dst, b []byte) ([]byte, error) {
+	for len(b) > 0 {
+		r, size := utf8.DecodeRune(b)
+		if r == utf8.RuneError && size == 1 {
+			dst = t.appendUnmappable(dst, uint16(b[0]))
+		} else {
+			dst = append(dst, b[:size]...)
+		}
+		b = b[size:]
+	}
+	return dst, nil
+}
+
+var errOddUTF16 = errors.New("UTF-16 text has an odd number of bytes")
+
+func (t transcoder) appendUTF16(dst, b []byte) ([]byte, error) {
+	if len(b)%2 != 0 {
+		return dst, errOddUTF16
+	}
+	dst = slices.Grow(dst, len(b)/2)
+	for len(b) > 0 {
+		if len(b) >= 8 {
+			if four := le.Uint64(b); four&0xFF80FF80FF80FF80 == 0 {
+				dst, b = append(dst, byte(four), byte(four>>16), byte(four>>32), byte(four>>48)), b[8:]
+				continue
+			}
+		}
+		r := rune(le.Uint16(b))
+		b = b[2:]
+		if utf16.IsSurrogate(r) {
+			pair := utf8.RuneError
+			if len(b) > 0 {
+				pair = utf16.DecodeRune(r, rune(le.Uint16(b)))
+			}
+			if pair == utf8.RuneError {
+				dst = t.appendUnmappable(dst, uint16(r))
+				continue
+			}
+			r, b = pair, b[2:]
+		}
+		dst = utf8.AppendRune(dst, r)
+	}
+	return dst, nil
+}
+
+func isASCII(b []byte) bool {
+	var seen uint64
+	if len(b) < 8 {
+		for _, c := range b {
+			seen |= uint64(c)
+		}
+	} else {
+		seen = le.Uint64(b[len(b)-8:])
+		for ; len(b) > 8; b = b[8:] {
+			seen |= le.Uint64(b)
+		}
+	}
+	return seen&0x8080808080808080 == 0
+}

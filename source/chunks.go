@@ -1,0 +1,164 @@
+package source
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// Boundary is a point in the order of the table's key index: one text for each
+// index column, which only the server interprets. nil is the open end.
+type Boundary []string
+
+// orderedColumn is a column of the index by which a table is cut into chunks.
+type orderedColumn struct {
+	Column
+	descending bool
+}
+
+// Order describes the order of boundaries. A saved Boundary means nothing under another.
+func (r *Reader) Order() string {
+	terms := make([]string, len(r.order))
+	for i, c := range r.order {
+		terms[i] = strings.TrimSpace(fmt.Sprint(c.ID, c.direction(), " ", c.collation))
+	}
+	return strings.Join(terms, ", ")
+}
+
+// ChunkRows suggests a chunk size: large enough for a good data file, yet
+// leaving work for the given number of parallel readers.
+func (r *Reader) ChunkRows(readers int) int64 {
+	const leastBytes, mostBytes, lobBytes = 32 << 20, 512 << 20, 1024
+	var rowBytes int64
+	for _, c := range r.Columns {
+		switch size := int64(c.Type.MaxBytes); {
+		case size < 0 || c.Type.Name == "text" || c.Type.Name == "ntext" || c.Type.Name == "image":
+			rowBytes += lobBytes
+		case strings.Contains(c.Type.Name, "var"):
+			rowBytes += 4 + size/2
+		default:
+			rowBytes += size
+		}
+	}
+	// The slack keeps a slightly low estimate from leaving a last chunk of a few rows.
+	share := r.Table.EstimatedRows * 101 / 100 / int64(readers)
+	return max(min(max(share, leastBytes/rowBytes), mostBytes/rowBytes), 1)
+}
+
+// NextBoundary returns the key that is the given number of rows past after, or nil if fewer remain.
+func (r *Reader) NextBoundary(ctx context.Context, after Boundary, rows int64) (next Boundary, err error) {
+	names, texts, fields := make([]string, len(r.order)), make([]string, len(r.order)), make([]any, len(r.order))
+	row := make(Boundary, len(r.order))
+	for i, c := range r.order {
+		names[i], texts[i], fields[i] = "t."+quoteName(c.Name), c.toText(), &row[i]
+	}
+	from, args := r.rangeClauses(after, nil)
+	// The outer query converts one row; inside, it could be every skipped row.
+	query := fmt.Sprintf("SELECT %s FROM (SELECT %s %s OFFSET @skip ROWS FETCH NEXT 1 ROWS ONLY) AS t",
+		strings.Join(texts, ", "), strings.Join(names, ", "), from)
+	err = r.db.each(ctx, query, append(args, sql.Named("skip", rows-1)), fields, func() { next = row })
+	return next, err
+}
+
+// ReadChunk reads the committed rows whose key is past after, up to and including
+// through. It takes no table lock, so rows may change while it reads.
+func (r *Reader) ReadChunk(ctx context.Context, after, through Boundary, use func(arrow.RecordBatch) error) error {
+	from, args := r.rangeClauses(after, through)
+	return r.stream(ctx, &r.chunkDecoders, nil, use, "SELECT "+r.selectList()+" "+from, args...)
+}
+
+// rangeClauses returns FROM, WHERE and ORDER BY for a range of keys.
+func (r *Reader) rangeClauses(after, through Boundary) (clauses string, args []any) {
+	var conditions, order []string
+	bound := func(b Boundary, name string, upper bool) {
+		if b == nil {
+			return
+		}
+		values := make([]string, len(r.order))
+		for i, c := range r.order {
+			parameter := fmt.Sprint(name, i)
+			values[i], args = c.fromText("@"+parameter), append(args, sql.Named(parameter, b[i]))
+		}
+		conditions = append(conditions, keysetCondition(r.order, values, upper))
+	}
+	bound(after, "after", false)
+	bound(through, "through", true)
+
+	clauses = "FROM " + quoteName(r.Table.Schema) + "." + quoteName(r.Table.Name) + " AS t"
+	if len(conditions) > 0 {
+		clauses += " WHERE " + strings.Join(conditions, " AND ")
+	}
+	for _, c := range r.order {
+		order = append(order, "t."+quoteName(c.Name)+c.direction())
+	}
+	return clauses + " ORDER BY " + strings.Join(order, ", "), args
+}
+
+// keysetCondition spells out "the key is past values", or for an upper bound its
+// negation, since T-SQL cannot compare rows.
+func keysetCondition(columns []orderedColumn, values []string, upper bool) string {
+	compare := func(i int, orEqual bool) string {
+		operator := ">"
+		if upper != columns[i].descending {
+			operator = "<"
+		}
+		if orEqual {
+			operator += "="
+		}
+		return fmt.Sprintf("t.%s %s %s", quoteName(columns[i].Name), operator, values[i])
+	}
+	last := len(columns) - 1
+	condition := compare(last, upper)
+	for i := last - 1; i >= 0; i-- {
+		condition = fmt.Sprintf("(%s OR (t.%s = %s AND %s))", compare(i, false), quoteName(columns[i].Name), values[i], condition)
+	}
+	if last > 0 { // Redundant, but it is what lets the server seek.
+		condition = compare(0, true) + " AND " + condition
+	}
+	return condition
+}
+
+func (c orderedColumn) direction() string {
+	if c.descending {
+		return " DESC"
+	}
+	return ""
+}
+
+// toText returns an expression for the column's value as text that loses nothing.
+func (c orderedColumn) toText() string {
+	value := "t." + quoteName(c.Name)
+	switch c.Type.Name {
+	case "char", "varchar", "nchar", "nvarchar":
+		// As hexadecimal UTF-16, because the driver would replace a lone surrogate.
+		return "CONVERT(varchar(8000), CAST(CAST(" + value + " AS nvarchar(1700)) AS varbinary(3400)), 1)"
+	case "binary", "varbinary", "timestamp":
+		return "CONVERT(varchar(8000), CAST(" + value + " AS varbinary(1700)), 1)"
+	case "money", "smallmoney":
+		return "CONVERT(varchar(50), " + value + ", 2)"
+	case "real", "float":
+		return "CONVERT(varchar(50), CAST(" + value + " AS float), 3)"
+	case "date", "time", "smalldatetime", "datetime", "datetime2", "datetimeoffset":
+		return "CONVERT(varchar(50), " + value + ", 121)"
+	}
+	return "CAST(" + value + " AS nvarchar(4000))"
+}
+
+// fromText undoes toText. The result has the column's own type, or the server
+// would convert the column instead, compare differently, and scan.
+func (c orderedColumn) fromText(parameter string) string {
+	binary := "CONVERT(varbinary(3400), " + parameter + ", 1)"
+	switch c.Type.Name {
+	case "char", "varchar", "nchar", "nvarchar":
+		// COLLATE comes first, so that the conversion uses the column's code page.
+		return fmt.Sprintf("CAST(CAST(%s AS nvarchar(1700)) COLLATE %s AS %s)", binary, c.collation, c.Type)
+	case "binary", "varbinary", "timestamp":
+		return binary
+	case "date", "time", "smalldatetime", "datetime", "datetime2", "datetimeoffset":
+		return fmt.Sprintf("CONVERT(%s, %s, 121)", c.Type, parameter)
+	}
+	return fmt.Sprintf("CAST(%s AS %s)", parameter, c.Type)
+}

@@ -1,0 +1,8 @@
+package source
+
+import "strings"
+
+func quoteName(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
+
+// quoteText is for T-SQL that is shown to people; queries take parameters.
+func quoteText(s string) string { return "N'" + strings.ReplaceAll(s, "'", "''") + "'" }
