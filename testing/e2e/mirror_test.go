@@ -1,0 +1,127 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sqlberg/sqlberg/testing/fixtures"
+	"github.com/sqlberg/sqlberg/testing/services"
+)
+
+// mirror is a source database and a manifest that mirrors its dbo schema to MinIO and PostgreSQL.
+type mirror struct {
+	*fixtures.Database
+	dir string
+}
+
+const manifest = `name: %s
+version: v1
+type: sqlberg
+spec:
+  source:
+    address: %q
+  sink:
+    warehouse: %s
+    catalog: {type: sql, name: %s, uri: %q}
+    properties: {%s}
+  tables:
+    - dbo.*
+`
+
+// newMirror runs script in a new database and then enables CDC on tables. With a chunkSize of 0, sqlberg
+// chooses its own.
+func newMirror(t *testing.T, script string, chunkSize int, tables ...string) *mirror {
+	t.Helper()
+	m := &mirror{fixtures.NewDatabase(t), t.TempDir()}
+	m.Exec(t, script)
+	m.EnableCDC(t, tables...)
+
+	var properties []string
+	for name, value := range stack.S3Properties() {
+		properties = append(properties, fmt.Sprintf("%s: %q", name, value))
+	}
+	text := fmt.Sprintf(manifest, fixtures.LakeName(m.Name), m.DSN,
+		services.Warehouse, services.CatalogName, stack.CatalogURI(), strings.Join(properties, ", "))
+	if chunkSize > 0 {
+		text += fmt.Sprintf("  defaults: {snapshot_chunk_size: %d}\n", chunkSize)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(m.dir, "mirror.yaml"), []byte(text), 0o600))
+	return m
+}
+
+// sync brings the lake up to everything committed so far.
+func (m *mirror) sync(t *testing.T) {
+	t.Helper()
+	m.WaitForCapture(t)
+	sqlberg(t, m.dir, "run", "mirror.yaml")
+}
+
+// lakeTable is the namespace.table that mirrors a source table.
+func (m *mirror) lakeTable(table string) string {
+	return fixtures.LakeName(m.Name) + "." + fixtures.LakeName(table)
+}
+
+// sqlberg runs the binary in dir and requires exit code 0.
+func sqlberg(t *testing.T, dir string, args ...string) {
+	t.Helper()
+	path, err := binary()
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Dir = dir
+	// The zone is neither UTC nor the server's, so that a value that passes through local time shows.
+	cmd.Env = append(services.Environ(), "TZ=America/St_Johns")
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "sqlberg %s:\n%s", args[0], out)
+}
+
+// lakeState is a table as both readers saw it, metadata columns included.
+type lakeState struct {
+	fixtures.Table
+	scan services.Scan
+}
+
+// requireLake checks that Trino and PyIceberg both read the wanted rows for each source table, and that
+// the tables are well formed.
+func (m *mirror) requireLake(t *testing.T, want map[string]fixtures.Table) map[string]lakeState {
+	t.Helper()
+	var tables, names []string
+	for table := range want {
+		tables, names = append(tables, table), append(names, m.lakeTable(table))
+	}
+	scans, err := stack.PyIceberg().Read(t.Context(), names...)
+	require.NoError(t, err)
+
+	states := make(map[string]lakeState)
+	for i, table := range tables {
+		require.Zero(t, scans[i].EqualityDeleteFiles, "equality delete files of %s", table)
+		python := fixtures.FromArrow(scans[i].Schema, scans[i].Batches...)
+		fixtures.RequireEqual(t, want[table], python.WithoutMetadata(), table+" in PyIceberg")
+		requireMetadata(t, python, table)
+		fixtures.RequireEqual(t, python, trino(t, "SELECT * FROM "+names[i]), table+" in Trino")
+		states[table] = lakeState{python, scans[i]}
+	}
+	return states
+}
+
+// requireSource is requireLake with the rows that the source holds now.
+func (m *mirror) requireSource(t *testing.T, tables ...string) map[string]lakeState {
+	t.Helper()
+	want := make(map[string]fixtures.Table)
+	for _, table := range tables {
+		want[table] = m.Read(t, table)
+		require.NotEmpty(t, want[table].Rows, "source rows of %s", table)
+	}
+	return m.requireLake(t, want)
+}
