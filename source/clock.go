@@ -40,7 +40,7 @@ func (db *DB) clockBetween(ctx context.Context, from Position, head Head) (clock
 	err := db.each(ctx, "SELECT start_lsn, tran_end_time FROM cdc.lsn_time_mapping WHERE start_lsn >= @p1 AND start_lsn <= @p2 ORDER BY start_lsn",
 		[]any{from.LSN[:], head.LSN[:]}, []any{&commit, &committed}, func() { jumps.see(commit, committed) })
 	// The change may have come after the last captured commit.
-	jumps.see(LSN{}, head.serverTime.UTC().Add(time.Duration(head.Offset)*time.Minute))
+	jumps.see(LSN{}, head.ServerTime.UTC().Add(time.Duration(head.Offset)*time.Minute))
 
 	c.last = jumps.longest.from
 	if c.after < c.before && jumps.shortest.length < -time.Minute {

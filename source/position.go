@@ -23,8 +23,9 @@ type Position struct {
 // Head is the newest position that capture has reached, as seen at one moment.
 type Head struct {
 	Position
+	// ServerTime is that moment by the server's clock, and seen by this process's.
+	ServerTime time.Time
 	seen       time.Time
-	serverTime time.Time
 }
 
 // The ways in which the changes after a saved position can be out of reach.
@@ -46,8 +47,8 @@ func (db *DB) Head(ctx context.Context) (Head, error) {
 		return head, err
 	}
 	head.seen = time.Now()
-	return head, db.each(ctx, "SELECT SYSDATETIMEOFFSET()", nil, []any{&head.serverTime}, func() {
-		_, seconds := head.serverTime.Zone()
+	return head, db.each(ctx, "SELECT SYSDATETIMEOFFSET()", nil, []any{&head.ServerTime}, func() {
+		_, seconds := head.ServerTime.Zone()
 		head.Offset = seconds / 60
 	})
 }

@@ -1,0 +1,142 @@
+// Package catalog keeps Iceberg tables: it finds and creates them, stores their
+// files, and commits.
+//
+// A commit is one snapshot that holds both its files and a Checkpoint, and that
+// asserts the head it was planned on. So the table is sqlberg's only state, and
+// of two writers that race exactly one succeeds.
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/apache/iceberg-go"
+	icebergcatalog "github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/sqlberg/sqlberg/problem"
+)
+
+// Config says where tables are kept.
+type Config struct {
+	// Warehouse is a local folder or an s3:// URL.
+	Warehouse string
+	// URI is that of a SQL catalog's database. If empty, the catalog is a file in the warehouse.
+	URI string
+	// Name is the SQL catalog's name, which readers must use too.
+	Name string
+	// Properties are Iceberg's, such as s3.region. They reach no table's metadata.
+	Properties map[string]string
+	// ReadOnly keeps Open from creating a warehouse or a catalog.
+	ReadOnly bool
+}
+
+// ErrNoTable is returned by Load for a table that does not exist.
+var ErrNoTable = icebergcatalog.ErrNoSuchTable
+
+// Catalog is a set of tables, safe for concurrent use.
+type Catalog struct {
+	iceberg   icebergcatalog.Catalog
+	db        *sql.DB
+	warehouse *warehouse
+
+	// creating is held while a table is created, and guards writable.
+	creating sync.Mutex
+	writable bool
+}
+
+// Open connects to the catalog.
+func Open(ctx context.Context, config Config) (*Catalog, error) {
+	w, err := openWarehouse(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Catalog{warehouse: w}
+	c.iceberg, c.db, err = openSQLCatalog(ctx, config, w)
+	return c, err
+}
+
+// Close releases the catalog's connections.
+func (c *Catalog) Close() error { return c.db.Close() }
+
+// Name is a table's name in the catalog.
+type Name struct{ Namespace, Table string }
+
+func (n Name) String() string               { return n.Namespace + "." + n.Table }
+func (n Name) identifier() table.Identifier { return table.Identifier{n.Namespace, n.Table} }
+
+// List returns the names of all tables.
+func (c *Catalog) List(ctx context.Context) ([]Name, error) {
+	namespaces, err := c.iceberg.ListNamespaces(ctx, nil)
+	if err != nil {
+		return nil, c.explain("listing namespaces", err)
+	}
+	var names []Name
+	for _, namespace := range namespaces {
+		for id, err := range c.iceberg.ListTables(ctx, namespace) {
+			if err != nil {
+				return nil, c.explain("listing tables", err)
+			}
+			names = append(names, Name{strings.Join(namespace, "."), icebergcatalog.TableNameFromIdent(id)})
+		}
+	}
+	return names, nil
+}
+
+// Load returns a table as it is now, or ErrNoTable.
+func (c *Catalog) Load(ctx context.Context, name Name) (*Table, error) {
+	loaded, err := c.iceberg.LoadTable(c.warehouse.bind(ctx), name.identifier())
+	if errors.Is(err, ErrNoTable) {
+		return nil, err
+	} else if err != nil {
+		return nil, c.explain("loading "+name.String(), err)
+	}
+	return c.newTable(ctx, name, loaded.Metadata())
+}
+
+// Create makes an empty table, and its namespace if need be. origin is kept as JSON for Table.Origin.
+func (c *Catalog) Create(ctx context.Context, name Name, schema *iceberg.Schema, order table.SortOrder, origin any) (*Table, error) {
+	originText, err := encodeVersioned(origin)
+	if err != nil {
+		return nil, err
+	}
+	c.creating.Lock()
+	defer c.creating.Unlock()
+	if !c.writable {
+		// Learn of a warehouse that refuses files before anything is in the catalog.
+		if err := c.warehouse.probe(ctx); err != nil {
+			return nil, c.explain("writing to the warehouse "+c.warehouse.String(), err)
+		}
+		c.writable = true
+	}
+	err = c.iceberg.CreateNamespace(ctx, table.Identifier{name.Namespace}, nil)
+	if err != nil && !errors.Is(err, icebergcatalog.ErrNamespaceAlreadyExists) {
+		return nil, c.explain("creating the namespace "+name.Namespace, err)
+	}
+	created, err := c.iceberg.CreateTable(c.warehouse.bind(ctx), name.identifier(), schema,
+		icebergcatalog.WithLocation(c.warehouse.tableLocation(name)),
+		icebergcatalog.WithSortOrder(order),
+		icebergcatalog.WithProperties(iceberg.Properties{
+			table.PropertyFormatVersion: fmt.Sprint(formatVersion),
+			originProperty:              originText,
+		}))
+	if err != nil {
+		return nil, c.explain("creating "+name.String(), err)
+	}
+	if err := c.spellPlainly(ctx, created.MetadataLocation()); err != nil {
+		return nil, c.explain("creating "+name.String(), err)
+	}
+	return c.newTable(ctx, name, created.Metadata())
+}
+
+// explain gives the way out of a failure of the catalog or the warehouse.
+func (c *Catalog) explain(doing string, err error) error {
+	if _, explained := errors.AsType[*problem.Error](err); explained || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return c.warehouse.explain(doing, err)
+}

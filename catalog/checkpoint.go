@@ -1,0 +1,124 @@
+package catalog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/sqlberg/sqlberg/problem"
+)
+
+// stateVersion is the format of everything that sqlberg keeps in a table's metadata.
+const stateVersion = 1
+
+const (
+	// originProperty is a table property that says what the table mirrors.
+	originProperty = "sqlberg.origin"
+	// checkpointKey is in each of sqlberg's snapshot summaries. It is also a table
+	// property, which outlives the expiry of that snapshot.
+	checkpointKey = "sqlberg.checkpoint"
+)
+
+// ErrForeign is returned for a table that sqlberg did not create.
+var ErrForeign = errors.New("not created by sqlberg")
+
+// Checkpoint says how far a table has come.
+type Checkpoint struct {
+	// Progress is the caller's own record, as JSON; nil before the first commit.
+	Progress json.RawMessage `json:"progress"`
+	// NextSeq never goes back, not even when the table is rolled back.
+	NextSeq int64 `json:"next_seq"`
+	// Sequence is the sequence number of the snapshot that carried the checkpoint.
+	Sequence int64 `json:"sequence"`
+}
+
+type versioned struct {
+	Version int             `json:"version"`
+	State   json.RawMessage `json:"state"`
+}
+
+func encodeVersioned(state any) (string, error) {
+	raw, err := json.Marshal(state)
+	if err != nil {
+		return "", err
+	}
+	text, err := json.Marshal(versioned{stateVersion, raw})
+	return string(text), err
+}
+
+func (t *Table) decodeVersioned(key, text string, state any) error {
+	var v versioned
+	err := json.Unmarshal([]byte(text), &v)
+	switch {
+	case err == nil && v.Version > stateVersion:
+		return problem.Decision.Because("%s was written by a newer sqlberg (its %s has version %d)", t.Name, key, v.Version).
+			Fix("upgrade sqlberg")
+	case err == nil && v.Version < 1:
+		err = errors.New("it has no version")
+	case err == nil:
+		err = json.Unmarshal(v.State, state)
+	}
+	if err != nil {
+		return problem.Decision.Because("the %s of %s is damaged: %w", key, t.Name, err).Fix("give the table a new target")
+	}
+	return nil
+}
+
+// Origin decodes what was given to Create, or returns ErrForeign.
+func (t *Table) Origin(origin any) error {
+	text, ok := t.metadata.Properties()[originProperty]
+	if !ok {
+		return fmt.Errorf("%s was %w", t.Name, ErrForeign)
+	}
+	return t.decodeVersioned(originProperty, text, origin)
+}
+
+// Checkpoint returns the checkpoint that matches the table's rows. It comes from
+// the head's ancestry, so that a table which was rolled back replays its changes.
+func (t *Table) Checkpoint() (Checkpoint, error) {
+	latest := Checkpoint{NextSeq: 1}
+	if text, ok := t.metadata.Properties()[checkpointKey]; ok {
+		if err := t.decodeVersioned(checkpointKey, text, &latest); err != nil {
+			return Checkpoint{}, err
+		}
+	}
+	ancestry := t.ancestry()
+	for _, snapshot := range ancestry {
+		if snapshot.Summary == nil || snapshot.Summary.Properties[checkpointKey] == "" {
+			continue
+		}
+		var found Checkpoint
+		err := t.decodeVersioned(checkpointKey, snapshot.Summary.Properties[checkpointKey], &found)
+		found.NextSeq = max(found.NextSeq, latest.NextSeq)
+		return found, err
+	}
+	if len(ancestry) == 0 {
+		return Checkpoint{NextSeq: latest.NextSeq}, nil
+	}
+	// Another engine has committed, and then expired sqlberg's snapshots.
+	if latest.Progress != nil && ancestry[len(ancestry)-1].SequenceNumber > latest.Sequence && !t.hasSequence(latest.Sequence) {
+		return latest, nil
+	}
+	return Checkpoint{}, problem.Decision.Because("the current snapshot of %s does not descend from any that sqlberg still knows", t.Name).
+		Fix("roll the table forward again, or give it a new target")
+}
+
+// ancestry returns the head and those of its ancestors that have not expired, newest first.
+func (t *Table) ancestry() []table.Snapshot {
+	head := t.metadata.CurrentSnapshot()
+	if head == nil {
+		return nil
+	}
+	return table.AncestorsOf(head.SnapshotID, t.metadata.SnapshotByID)
+}
+
+func (t *Table) hasSequence(sequence int64) bool {
+	for _, snapshot := range t.metadata.Snapshots() {
+		if snapshot.SequenceNumber == sequence {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,112 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
+	icebergio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sqlberg/sqlberg/problem"
+)
+
+// formatVersion is the version of the Iceberg specification that is written.
+const formatVersion = 2
+
+// Table is a table as of its load or its last commit. It is not safe for concurrent use.
+type Table struct {
+	Name Name
+
+	catalog  *Catalog
+	metadata table.Metadata
+	files    icebergio.WriteFileIO
+	// entries holds the live entries of the manifests read so far, which never change.
+	entries map[string][]iceberg.ManifestEntry
+}
+
+func (c *Catalog) newTable(ctx context.Context, name Name, metadata table.Metadata) (*Table, error) {
+	files, err := c.warehouse.files(ctx, metadata.Location())
+	if err != nil {
+		return nil, c.explain("opening "+metadata.Location(), err)
+	}
+	return &Table{Name: name, catalog: c, metadata: metadata, files: files}, nil
+}
+
+// Schema returns the current schema.
+func (t *Table) Schema() *iceberg.Schema { return t.metadata.CurrentSchema() }
+
+// Scan reads the table with iceberg-go's own scanner, which shares no code with
+// sqlberg's writers. A limit of 0 reads every row.
+func (t *Table) Scan(ctx context.Context, limit int64, use func(arrow.RecordBatch) error) error {
+	files := func(context.Context) (icebergio.IO, error) { return t.files, nil }
+	var options []table.ScanOption
+	if limit > 0 {
+		options = append(options, table.WithLimit(limit))
+	}
+	_, batches, err := table.New(t.Name.identifier(), t.metadata, "", files, nil).Scan(options...).ToArrowRecords(ctx)
+	if err != nil {
+		return t.catalog.explain("reading "+t.Name.String(), err)
+	}
+	for batch, err := range batches {
+		if err != nil {
+			return t.catalog.explain("reading "+t.Name.String(), err)
+		}
+		if err := use(batch); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// checkWritable refuses a table that another engine has given a shape that commits here would get wrong.
+func (t *Table) checkWritable() error {
+	if t.metadata.Version() != formatVersion {
+		return problem.Decision.Because("%s was upgraded to Iceberg format version %d, and sqlberg writes version %d",
+			t.Name, t.metadata.Version(), formatVersion).Fix("give the table a new target")
+	}
+	for _, spec := range t.metadata.PartitionSpecs() {
+		if spec.NumFields() > 0 {
+			return problem.Decision.Because("%s was partitioned by another engine", t.Name).Fix("give the table a new target")
+		}
+	}
+	return nil
+}
+
+// manifests returns the head's manifests, having read their entries into t.entries.
+func (t *Table) manifests() ([]iceberg.ManifestFile, error) {
+	head := t.metadata.CurrentSnapshot()
+	if head == nil {
+		return nil, nil
+	}
+	manifests, err := head.Manifests(t.files)
+	if err != nil {
+		return nil, err
+	}
+	var group errgroup.Group
+	group.SetLimit(8)
+	entries := make([][]iceberg.ManifestEntry, len(manifests))
+	for i, m := range manifests {
+		if entries[i] = t.entries[m.FilePath()]; entries[i] != nil {
+			continue
+		}
+		group.Go(func() error {
+			for entry, err := range m.Entries(t.files, true) {
+				if err != nil {
+					return err
+				}
+				entries[i] = append(entries[i], entry)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	t.entries = make(map[string][]iceberg.ManifestEntry, len(manifests))
+	for i, m := range manifests {
+		t.entries[m.FilePath()] = entries[i]
+	}
+	return manifests, nil
+}

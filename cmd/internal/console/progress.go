@@ -1,0 +1,103 @@
+package console
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/sqlberg/sqlberg/pipeline"
+)
+
+// Watch returns the options that show a run on w: bars on a terminal, and log
+// lines elsewhere. stop must be called before anything else is written to w.
+func Watch(w io.Writer) (options pipeline.Options, stop func()) {
+	if !IsTerminal(w) {
+		l := &logLines{log: slog.New(slog.NewTextHandler(w, nil)), last: map[string]time.Time{}}
+		return pipeline.Options{Log: l.log, Progress: l.show}, func() {}
+	}
+	b := &bars{all: mpb.New(mpb.WithOutput(w), mpb.WithWidth(40), mpb.PopCompletedMode()), byTable: map[string]*bar{}}
+	return pipeline.Options{Log: slog.New(slog.NewTextHandler(b.all, nil)), Progress: b.show}, b.all.Wait
+}
+
+// logInterval is the least time between two lines about a table under way.
+const logInterval = 10 * time.Second
+
+type logLines struct {
+	log  *slog.Logger
+	mu   sync.Mutex
+	last map[string]time.Time
+}
+
+func (l *logLines) show(p pipeline.Progress) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if p.Failed || !p.Done && time.Since(l.last[p.Table]) < logInterval {
+		return
+	}
+	l.last[p.Table] = time.Now()
+	switch {
+	case p.Estimate > 0 && p.Done:
+		l.log.Info("copied", "table", p.Table, "rows", p.Copied)
+	case p.Estimate > 0:
+		l.log.Info("copying", "table", p.Table, "rows", p.Copied, "of_about", p.Estimate)
+	case p.Done:
+		l.log.Info("applied", "table", p.Table, "changes", p.Changes)
+	default:
+		l.log.Info("applying", "table", p.Table, "changes", p.Changes)
+	}
+}
+
+type bars struct {
+	all     *mpb.Progress
+	mu      sync.Mutex
+	byTable map[string]*bar
+}
+
+type bar struct {
+	*mpb.Bar
+	latest atomic.Pointer[pipeline.Progress]
+}
+
+func (b *bars) show(p pipeline.Progress) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	one := b.byTable[p.Table]
+	if one == nil {
+		one = new(bar)
+		one.latest.Store(&p)
+		one.Bar = b.all.AddBar(0,
+			mpb.PrependDecorators(decor.Name(fmt.Sprintf("%-28s ", printable(p.Table)))),
+			mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return describe(*one.latest.Load()) })))
+		b.byTable[p.Table] = one
+	}
+	one.latest.Store(&p)
+	done := p.Copied + p.Changes
+	if p.Done {
+		done = max(done, 1) // An empty table's bar is full too.
+		delete(b.byTable, p.Table)
+	}
+	// The estimate may be low, and nothing tells how many changes are to come.
+	one.SetTotal(max(p.Estimate+p.Changes, done+done/10+1), false)
+	one.SetCurrent(done)
+	if p.Failed {
+		one.Abort(true)
+	} else if p.Done {
+		one.SetTotal(-1, true)
+	}
+}
+
+func describe(p pipeline.Progress) string {
+	switch {
+	case p.Estimate == 0:
+		return numbers.Sprintf("%d changes", p.Changes)
+	case p.Done:
+		return numbers.Sprintf("%d rows", p.Copied)
+	}
+	return numbers.Sprintf("%d of about %d rows", p.Copied, p.Estimate)
+}

@@ -1,0 +1,88 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/sqlberg/sqlberg/pipeline"
+	"github.com/sqlberg/sqlberg/problem"
+	"github.com/sqlberg/sqlberg/source"
+)
+
+// numbers prints with thousands separators.
+var numbers = message.NewPrinter(language.English)
+
+func status(t pipeline.TableReport) string {
+	switch kind := problem.KindOf(t.Err); {
+	case kind == problem.Decision:
+		return "stopped"
+	case kind != 0:
+		return "failed"
+	case t.Commits == 0:
+		return "unchanged"
+	}
+	return "updated"
+}
+
+// PrintSummary prints a line for each table of a run.
+func PrintSummary(w io.Writer, report pipeline.Report) error {
+	if len(report.Tables) == 0 {
+		return nil
+	}
+	grid := &grid{out: w, rightAligned: func(column int) bool { return column >= 3 }}
+	grid.add([]string{"SOURCE", "TARGET", "STATUS", "COPIED", "INSERTS", "UPDATES", "DELETES", "TIME"})
+	for _, t := range report.Tables {
+		row := []string{t.Source, cmp.Or(t.Target, "-"), status(t)}
+		for _, n := range []int64{t.Copied, t.Inserts, t.Updates, t.Deletes} {
+			row = append(row, numbers.Sprint(n))
+		}
+		grid.add(append(row, t.Elapsed.Round(time.Millisecond).String()))
+	}
+	return grid.flush()
+}
+
+type tableSummary struct {
+	Source  string     `json:"source"`
+	Target  string     `json:"target,omitempty"`
+	Status  string     `json:"status"`
+	Copied  int64      `json:"copied"`
+	Inserts int64      `json:"inserts"`
+	Updates int64      `json:"updates"`
+	Deletes int64      `json:"deletes"`
+	Commits int        `json:"commits"`
+	LSN     source.LSN `json:"lsn,omitzero"`
+	Seconds float64    `json:"seconds"`
+	Error   string     `json:"error,omitempty"`
+}
+
+// PrintSummaryJSON prints a run's report, and the errors that it ended with, as one object.
+func PrintSummaryJSON(w io.Writer, report pipeline.Report, err error) error {
+	summary := struct {
+		Tables   []tableSummary `json:"tables"`
+		Errors   []string       `json:"errors,omitempty"`
+		ExitCode int            `json:"exit_code"`
+	}{Tables: []tableSummary{}, ExitCode: int(problem.KindOf(err))}
+	if err != nil {
+		summary.Errors = ErrorLines(err)
+	}
+	for _, t := range report.Tables {
+		table := tableSummary{
+			Source: t.Source, Target: t.Target, Status: status(t),
+			Copied: t.Copied, Inserts: t.Inserts, Updates: t.Updates, Deletes: t.Deletes,
+			Commits: t.Commits, LSN: t.LSN, Seconds: float64(t.Elapsed.Milliseconds()) / 1000,
+		}
+		if t.Err != nil {
+			table.Error = oneLine(t.Err)
+		}
+		summary.Tables = append(summary.Tables, table)
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(summary)
+}

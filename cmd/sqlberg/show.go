@@ -1,0 +1,68 @@
+package main
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/spf13/cobra"
+
+	"github.com/sqlberg/sqlberg/cmd/internal/console"
+	"github.com/sqlberg/sqlberg/manifests"
+	"github.com/sqlberg/sqlberg/pipeline"
+)
+
+// terminalRows is how many rows a terminal is shown unless --limit says otherwise.
+const terminalRows = 100
+
+func showCommand(asJSON *bool) *cobra.Command {
+	var (
+		request = manifests.Request{SinkOnly: true}
+		limit   uint32
+	)
+	command := &cobra.Command{
+		Use:   "show [FILE] TABLE",
+		Short: "Print the rows of a table in the lake",
+		Example: `  sqlberg show shop.yaml dbo.Customers
+  sqlberg show --warehouse ./lake shop.dbo_customers --limit 10 --json`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 2 {
+				request.File = args[0]
+			}
+			spec, err := manifests.Load(request)
+			if err != nil {
+				return err
+			}
+			stdout := command.OutOrStdout()
+			out := &countedRows{RowPrinter: console.TextRows(stdout)}
+			if *asJSON {
+				out.RowPrinter = console.JSONRows(stdout)
+			}
+			cut := !command.Flags().Changed("limit") && console.IsTerminal(stdout)
+			if cut {
+				limit = terminalRows
+			}
+			if err := pipeline.Show(command.Context(), spec.Sink, args[len(args)-1], int64(limit), out); err != nil {
+				return err
+			}
+			if err := out.End(); err != nil {
+				return err
+			}
+			if cut && out.rows == terminalRows {
+				command.PrintErrf("Only %d rows are shown; --limit 0 shows all.\n", terminalRows)
+			}
+			return nil
+		},
+	}
+	command.Flags().StringVar(&request.Warehouse, "warehouse", "", "a local `DIR` that holds the tables; replaces the manifest's sink")
+	command.Flags().Uint32Var(&limit, "limit", 0, "print at most `N` rows, or all for 0 (default: 100 on a terminal, else all)")
+	return command
+}
+
+type countedRows struct {
+	console.RowPrinter
+	rows int64
+}
+
+func (c *countedRows) Rows(batch arrow.RecordBatch) error {
+	c.rows += batch.NumRows()
+	return c.RowPrinter.Rows(batch)
+}

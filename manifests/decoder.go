@@ -1,0 +1,221 @@
+package manifests
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/sqlberg/sqlberg/problem"
+)
+
+const (
+	// maxNodes bounds the work that aliases can multiply.
+	maxNodes = 1_000_000
+	// maxMergeDepth bounds how deeply << may refer to other mappings.
+	maxMergeDepth = 16
+	// maxFaults is how many are reported.
+	maxFaults = 50
+)
+
+// decoder walks YAML nodes and gathers their faults.
+type decoder struct {
+	file    string
+	faults  []error
+	visited int
+}
+
+func (d *decoder) fault(at *yaml.Node, cause, wayOut string) {
+	if len(d.faults) < maxFaults {
+		d.faults = append(d.faults, problem.Usage.Because("%s:%d: %s", d.file, at.Line, cause).Fix("%s", wayOut))
+	}
+}
+
+// value is a node and the key under which it stands.
+type value struct {
+	key string
+	*yaml.Node
+}
+
+// visit follows an alias, and returns nil for a null or past the limit of nodes.
+func (d *decoder) visit(n *yaml.Node) *yaml.Node {
+	if d.visited++; d.visited == maxNodes {
+		d.fault(n, "aliases expand to over a million values", "use fewer of them")
+	}
+	if n.Kind == yaml.AliasNode {
+		n = n.Alias
+	}
+	if d.visited >= maxNodes || n.Tag == "!!null" {
+		return nil
+	}
+	return n
+}
+
+// entries returns a mapping's keys and values, those merged with << first.
+func (d *decoder) entries(v value, depth int) (entries [][2]*yaml.Node) {
+	n := d.visit(v.Node)
+	if n == nil {
+		return nil
+	}
+	if n.Kind != yaml.MappingNode || depth > maxMergeDepth {
+		d.fault(v.Node, v.key+" is not a mapping", "give it lines of the form key: value, indented below it")
+		return nil
+	}
+	var own [][2]*yaml.Node
+	seen := map[string]bool{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		switch key := pair[0]; {
+		case d.visit(key) == nil:
+		case key.Tag == "!!merge":
+			for _, merged := range slices.Backward(d.list(value{"<<", pair[1]})) {
+				entries = append(entries, d.entries(merged, depth+1)...)
+			}
+		case seen[key.Value]:
+			d.fault(key, fmt.Sprintf("%s appears twice in %s", quoteKey(key.Value), v.key), "keep one of them")
+		default:
+			seen[key.Value], own = true, append(own, [2]*yaml.Node(pair))
+		}
+	}
+	return append(entries, own...)
+}
+
+// fields says what to do with each key that a mapping may have.
+type fields map[string]func(value)
+
+// mapping calls the field for each key, whatever its letter case, and returns the keys that have a value.
+func (d *decoder) mapping(v value, known fields) map[string]bool {
+	last := map[string]*yaml.Node{}
+	entries := d.entries(v, 0)
+	for _, entry := range entries {
+		last[strings.ToLower(entry[0].Value)] = entry[1]
+	}
+	given := map[string]bool{}
+	for _, entry := range entries {
+		key := strings.ToLower(entry[0].Value)
+		switch read, ok := known[key]; {
+		case !ok:
+			d.fault(entry[0], fmt.Sprintf("unknown key %s in %s", quoteKey(entry[0].Value), v.key), suggest(key, known))
+		case last[key] == entry[1] && d.visit(entry[1]) != nil:
+			given[key] = true
+			read(value{key, entry[1]})
+		}
+	}
+	return given
+}
+
+var plainKey = regexp.MustCompile(`^[\w. -]{0,60}`)
+
+// quoteKey stops at the first odd character, because a missing space turns a key and its secret value into one key.
+func quoteKey(key string) string {
+	plain := plainKey.FindString(key)
+	if plain != key {
+		plain += "..."
+	}
+	return strconv.Quote(plain)
+}
+
+func suggest(key string, known fields) string {
+	keys := slices.Sorted(maps.Keys(known))
+	key = plainKey.FindString(key)
+	nearest := slices.MinFunc(keys, func(a, b string) int {
+		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
+	})
+	if levenshtein.ComputeDistance(key, nearest) <= 1+len(key)/4 {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return "remove it, or use one of: " + strings.Join(keys, ", ")
+}
+
+func (d *decoder) require(v value, given map[string]bool, keys ...string) {
+	for _, key := range keys {
+		if !given[key] {
+			d.fault(v.Node, fmt.Sprintf("%s has no %s", v.key, key), "add it")
+		}
+	}
+}
+
+// list takes a single value for a list of one.
+func (d *decoder) list(v value) (items []value) {
+	n := d.visit(v.Node)
+	switch {
+	case n == nil:
+	case n.Kind != yaml.SequenceNode:
+		items = append(items, v)
+	default:
+		for _, item := range n.Content {
+			if item = d.visit(item); item != nil {
+				items = append(items, value{v.key, item})
+			}
+		}
+	}
+	return items
+}
+
+var variable = regexp.MustCompile(`\$\{env:([^{}]*)\}`)
+
+// text returns a scalar with each ${env:NAME} replaced.
+func (d *decoder) text(v value) string {
+	return d.expand(v, d.scalar(v), func(s string) string { return s })
+}
+
+func (d *decoder) scalar(v value) string {
+	n := d.visit(v.Node)
+	switch {
+	case n == nil:
+	case n.Kind != yaml.ScalarNode:
+		d.fault(v.Node, v.key+" is not a single value", "put quotes around a value that starts with [ or {")
+	case !strings.HasPrefix(n.Tag, "!!"):
+		d.fault(v.Node, "the value of "+v.key+" starts with !", "put quotes around it")
+	default:
+		return n.Value
+	}
+	return ""
+}
+
+func (d *decoder) expand(v value, text string, escape func(string) string) string {
+	return variable.ReplaceAllStringFunc(text, func(reference string) string {
+		name := variable.FindStringSubmatch(reference)[1]
+		content, ok := os.LookupEnv(name)
+		if !ok {
+			d.fault(v.Node, fmt.Sprintf("%s needs the environment variable %s", v.key, name), "set it")
+		}
+		return escape(content)
+	})
+}
+
+// address is text for a URL, in whose user and password a variable may hold any character.
+func (d *decoder) address(v value) string {
+	text := d.scalar(v)
+	start, end := strings.Index(text, "://"), strings.LastIndex(text, "@")
+	if start < 0 || end < start {
+		return d.text(v)
+	}
+	same := func(s string) string { return s }
+	escape := func(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
+	return d.expand(v, text[:start], same) + d.expand(v, text[start:end], escape) + d.expand(v, text[end:], same)
+}
+
+func (d *decoder) count(v value) int64 {
+	text := d.text(v)
+	n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
+	if err != nil || n < 1 {
+		d.fault(v.Node, fmt.Sprintf("%s is %q", v.key, text), "give a whole number above 0")
+	}
+	return n
+}
+
+// only is the field of a key that has a single valid value.
+func (d *decoder) only(valid string) func(value) {
+	return func(v value) {
+		if text := d.text(v); !strings.EqualFold(text, valid) {
+			d.fault(v.Node, fmt.Sprintf("%s: %s is not supported", v.key, text), fmt.Sprintf("use %s: %s", v.key, valid))
+		}
+	}
+}

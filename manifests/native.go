@@ -1,0 +1,157 @@
+package manifests
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// native reads sqlberg's own dialect.
+func (d *decoder) native(root *yaml.Node, r Request) (p Pipeline) {
+	var name string
+	top := value{"the manifest", root}
+	given := d.mapping(top, fields{
+		"name":    func(v value) { name = d.text(v) },
+		"version": d.only("v1"),
+		"type":    d.only("sqlberg"),
+		"spec":    func(v value) { p = d.spec(v, r) },
+		// These are for people.
+		"description": func(value) {},
+		"tags":        func(value) {},
+	})
+	d.require(top, given, "name", "spec")
+	p.Sink.Namespace = LakeName(cmp.Or(p.Sink.Namespace, name))
+	return p
+}
+
+func (d *decoder) spec(v value, r Request) (p Pipeline) {
+	p = Pipeline{Source: Source{Address: r.Source}, Sink: Sink{Warehouse: r.Warehouse}}
+	useSource, useSink := r.Source == "" && !r.SinkOnly, r.Warehouse == ""
+	var (
+		defaults Options
+		tables   []value
+	)
+	given := d.mapping(v, fields{
+		"source": func(v value) {
+			if useSource {
+				p.Source = d.source(v)
+			}
+		},
+		"sink": func(v value) {
+			if useSink {
+				p.Sink = d.sink(v)
+			}
+		},
+		"defaults": func(v value) { d.mapping(v, d.optionFields(&defaults)) },
+		"tables":   func(v value) { tables = d.list(v) },
+	})
+	if useSource {
+		d.require(v, given, "source")
+	}
+	if useSink {
+		d.require(v, given, "sink")
+	}
+	if len(tables) == 0 {
+		d.fault(v.Node, "spec has no tables", "list some, such as: tables: [dbo.*]")
+	}
+	for _, entry := range tables {
+		p.Tables = append(p.Tables, d.table(entry, defaults))
+	}
+	return p
+}
+
+func (d *decoder) source(v value) (s Source) {
+	d.require(v, d.mapping(v, fields{
+		"address":    func(v value) { s.Address = d.address(v) },
+		"capture":    d.only("cdc"),
+		"manage_cdc": d.only("false"),
+	}), "address")
+	return s
+}
+
+func (d *decoder) sink(v value) (s Sink) {
+	given := d.mapping(v, fields{
+		"warehouse":      func(v value) { s.Warehouse = d.resolve(d.text(v)) },
+		"catalog":        func(v value) { s.Catalog = d.catalog(v) },
+		"namespace":      func(v value) { s.Namespace = d.text(v) },
+		"format_version": d.only("2"),
+		"properties": func(v value) {
+			s.Properties = map[string]string{}
+			for _, entry := range d.entries(v, 0) {
+				s.Properties[entry[0].Value] = d.text(value{quoteKey(entry[0].Value), entry[1]})
+			}
+		},
+	})
+	if s.Warehouse == "" && len(d.faults) == 0 {
+		delete(given, "warehouse")
+	}
+	d.require(v, given, "warehouse")
+	return s
+}
+
+func (d *decoder) catalog(v value) (c Catalog) {
+	d.require(v, d.mapping(v, fields{
+		"type": d.only("sql"),
+		"uri":  func(v value) { c.URI = d.address(v) },
+		"name": func(v value) { c.Name = d.text(v) },
+	}), "type", "uri")
+	if path, ok := strings.CutPrefix(c.URI, "sqlite:///"); ok {
+		c.URI = "sqlite:///" + d.resolve(path)
+	}
+	return c
+}
+
+func (d *decoder) table(v value, defaults Options) Table {
+	t := Table{Options: defaults}
+	readName := func(v value) {
+		text := d.text(v)
+		var err error
+		if t.Pattern, err = ParsePattern(text); err != nil && (text != "" || len(d.faults) == 0) {
+			d.fault(v.Node, err.Error(), patternForm)
+		}
+	}
+	if v.key = "a table"; v.Kind != yaml.MappingNode {
+		readName(v)
+		return t
+	}
+	known := d.optionFields(&t.Options)
+	known["name"] = readName
+	d.require(v, d.mapping(v, known), "name")
+	return t
+}
+
+func (d *decoder) optionFields(o *Options) fields {
+	return fields{
+		"mode":                d.only("merge"),
+		"snapshot":            d.only("initial"),
+		"soft_delete":         d.only("false"),
+		"snapshot_chunk_size": func(v value) { o.ChunkRows = d.count(v) },
+		"target": func(v value) {
+			o.Target = d.text(v)
+			for _, name := range placeholder.FindAllString(o.Target, -1) {
+				if !slices.Contains([]string{"{database}", "{schema}", "{table}"}, name) {
+					d.fault(v.Node, fmt.Sprintf("target holds the unknown placeholder %s", name), "use {database}, {schema} or {table}")
+				}
+			}
+		},
+		"key": func(v value) {
+			o.Key = nil
+			for _, column := range d.list(v) {
+				o.Key = append(o.Key, d.text(column))
+			}
+		},
+		"columns": func(v value) {
+			renames := map[string]string{}
+			maps.Copy(renames, o.Renames) // The defaults' map is shared.
+			for _, entry := range d.entries(v, 0) {
+				column := entry[0].Value
+				d.mapping(value{"column " + column, entry[1]}, fields{"rename": func(v value) { renames[column] = d.text(v) }})
+			}
+			o.Renames = renames
+		},
+	}
+}

@@ -1,0 +1,48 @@
+// Package manifests turns a manifest file, or flags, into one validated Pipeline.
+// It reports all of a file's faults at once, each with its line, and never quotes
+// a value that may be a secret.
+package manifests
+
+// Pipeline says which tables go where.
+type Pipeline struct {
+	Source Source
+	Sink   Sink
+	Tables []Table
+}
+
+// Source is the database to read.
+type Source struct {
+	// Address is a sqlserver:// URL, and holds the password.
+	Address string
+}
+
+// Sink is where tables are kept.
+type Sink struct {
+	// Warehouse is a URL or a path.
+	Warehouse  string
+	Catalog    Catalog
+	Properties map[string]string
+	// Namespace is empty if the database's name should be used.
+	Namespace string
+}
+
+// Catalog is a SQL catalog. The zero value is the one embedded in a local warehouse.
+type Catalog struct{ URI, Name string }
+
+// Table is one entry of a pipeline's list: the source tables that it matches, and their options.
+type Table struct {
+	Pattern Pattern
+	Options
+}
+
+// Options are a table's settings. Columns are named by their source's or the lake's spelling.
+type Options struct {
+	// Target is a template for the lake table's name; see TargetName.
+	Target string
+	// Key is empty if the table's own should be used.
+	Key []string
+	// Renames gives columns other names in the lake.
+	Renames map[string]string
+	// ChunkRows is 0 if chunks should be sized by bytes.
+	ChunkRows int64
+}

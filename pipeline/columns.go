@@ -1,0 +1,84 @@
+package pipeline
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sqlberg/sqlberg/manifests"
+	"github.com/sqlberg/sqlberg/problem"
+	"github.com/sqlberg/sqlberg/source"
+	"github.com/sqlberg/sqlberg/writers"
+)
+
+// findColumn takes a column's name in the source's spelling or the lake's.
+func findColumn(columns []source.Column, name string) (source.Column, bool) {
+	for _, matches := range []func(source.Column) bool{
+		func(c source.Column) bool { return c.Name == name },
+		func(c source.Column) bool { return strings.EqualFold(c.Name, name) },
+		func(c source.Column) bool { return manifests.LakeName(c.Name) == strings.ToLower(name) },
+	} {
+		if i := slices.IndexFunc(columns, matches); i >= 0 {
+			return columns[i], true
+		}
+	}
+	return source.Column{}, false
+}
+
+func errNoColumn(option, name string) error {
+	return problem.Usage.Because("the %s option names %q, which is not a column of the table", option, name).Fix("correct the manifest")
+}
+
+// lakeNames returns the lake's name for each column id.
+func lakeNames(t *source.Table, options manifests.Options) (map[int32]string, error) {
+	names := map[int32]string{}
+	for _, c := range t.Columns {
+		names[c.ID] = manifests.LakeName(c.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Renames)) {
+		c, ok := findColumn(t.Columns, name)
+		if !ok {
+			return nil, errNoColumn("columns", name)
+		}
+		names[c.ID] = manifests.LakeName(options.Renames[name])
+	}
+	return names, nil
+}
+
+// keyIDs returns the ids of the columns that the key option names.
+func keyIDs(t *source.Table, options manifests.Options, names map[int32]string) (ids []int32, err error) {
+	for _, name := range options.Key {
+		c, ok := findColumn(t.Columns, name)
+		if i := slices.IndexFunc(t.Columns, func(c source.Column) bool { return names[c.ID] == name }); !ok && i >= 0 {
+			c, ok = t.Columns[i], true
+		}
+		if !ok {
+			return nil, errNoColumn("key", name)
+		}
+		if !slices.Contains(ids, c.ID) {
+			ids = append(ids, c.ID)
+		}
+	}
+	return ids, nil
+}
+
+// lakeColumns describes the reader's columns as the lake has them.
+func lakeColumns(r *source.Reader, names map[int32]string) ([]arrow.Field, error) {
+	fields := make([]arrow.Field, len(r.Columns))
+	taken := map[string]string{}
+	for i, c := range r.Columns {
+		name := names[c.ID]
+		wayOut := fmt.Sprintf("rename it in the manifest with columns: {%q: {rename: NEW_NAME}}", c.Name)
+		switch other, collides := taken[name]; {
+		case collides:
+			return nil, problem.Usage.Because("columns %q and %q would both become %s", other, c.Name, name).Fix("%s", wayOut)
+		case writers.IsReserved(name) || name == "":
+			return nil, problem.Usage.Because("column %q would become %q, a name that it cannot have", c.Name, name).Fix("%s", wayOut)
+		}
+		taken[name], fields[i] = c.Name, arrow.Field{Name: name, Type: c.ArrowType()}
+	}
+	return fields, nil
+}

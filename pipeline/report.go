@@ -1,0 +1,57 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqlberg/sqlberg/source"
+)
+
+// Report says what a run did.
+type Report struct{ Tables []TableReport }
+
+// TableReport says what a run committed to one table.
+type TableReport struct {
+	// Source is schema.table, and Target namespace.table, if it came to be known.
+	Source, Target string
+	Copied         int64
+	Changes
+	Commits int
+	// LSN is the position to which the table is known to be up to date, or zero.
+	LSN     source.LSN
+	Elapsed time.Duration
+	Err     error
+}
+
+// Changes counts change rows. A changed key is a delete and an insert.
+type Changes struct{ Inserts, Updates, Deletes int64 }
+
+// Total returns the sum of the counts.
+func (c Changes) Total() int64 { return c.Inserts + c.Updates + c.Deletes }
+
+func (c *Changes) add(other Changes) {
+	c.Inserts, c.Updates, c.Deletes = c.Inserts+other.Inserts, c.Updates+other.Updates, c.Deletes+other.Deletes
+}
+
+// Err joins the tables' errors. One that several tables share, such as a full disk, is given once.
+func (r Report) Err() error {
+	var first []TableReport
+	sharing := map[string]int{}
+	for _, t := range r.Tables {
+		if t.Err == nil {
+			continue
+		}
+		if sharing[t.Err.Error()]++; sharing[t.Err.Error()] == 1 {
+			first = append(first, t)
+		}
+	}
+	errs := make([]error, len(first))
+	for i, t := range first {
+		if others := sharing[t.Err.Error()] - 1; others > 0 {
+			t.Source += fmt.Sprintf(" and %d more", others)
+		}
+		errs[i] = fmt.Errorf("%s: %w", t.Source, t.Err)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,133 @@
+package writers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
+	"golang.org/x/sync/errgroup"
+)
+
+// parallelFiles is how many files a Delta reads or writes at once, to hide an object store's latency.
+const parallelFiles = 4
+
+func eachFile(ctx context.Context, files []*dataFile, do func(i int, f *dataFile) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFiles)
+	for i, f := range files {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return do(i, f)
+		})
+	}
+	return group.Wait()
+}
+
+// deleteRows marks every row of files whose key is in the sorted set, if that key replaces the file's rows.
+func (d *Delta) deleteRows(ctx context.Context, files []*dataFile, keys *keySet, replaces func(key, *dataFile) bool) error {
+	return eachFile(ctx, files, func(_ int, f *dataFile) error {
+		candidates := keys.within(f.keyBounds)
+		if len(candidates.keys) == 0 {
+			return nil
+		}
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		err := d.findRows(f, candidates, func(position int64, k key) {
+			if replaces(k, f) {
+				f.deleted.Add(uint64(position))
+			}
+		})
+		if err != nil {
+			return fmt.Errorf("reading the keys of %s: %w", f.FilePath(), err)
+		}
+		return nil
+	})
+}
+
+// findRows reads only the key columns, and of those only the pages whose bounds
+// admit a key. It does not rely on the file being sorted.
+func (d *Delta) findRows(f *dataFile, keys keySet, found func(position int64, k key)) (err error) {
+	fields := make([]iceberg.NestedField, len(d.layout.key))
+	for n, i := range d.layout.key {
+		fields[n] = d.layout.fields[i]
+	}
+	r, err := openColumns(d.store, f.DataFile, fields)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+
+	var (
+		groupStart int64
+		rows       keySet
+	)
+	for group, meta := range r.MetaData().RowGroups {
+		ranges, err := r.pagesWith(group, fields[0].Type, keys)
+		if err == nil && len(ranges) > 0 {
+			err = r.read(group, ranges, func(firstRow int64, columns []arrow.Array) error {
+				if err := rows.fill(columns); err != nil {
+					return err
+				}
+				keys.match(&rows, func(row int32, k key) { found(groupStart+firstRow+int64(row), k) })
+				return nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+		groupStart += meta.NumRows
+	}
+	return nil
+}
+
+// pagesWith returns the rows of a group that may hold one of keys, judging by the first column, of type t.
+func (r *columnReader) pagesWith(group int, t iceberg.Type, keys keySet) ([]rowRange, error) {
+	meta, first := r.MetaData().RowGroups[group], r.leaves[0]
+	admits := func(lower, upper []byte) bool {
+		lower, upper = chunkBounds(r.MetaData(), t, first, lower, upper)
+		return len(keys.within(newBounds(t, lower, upper)).keys) > 0
+	}
+	if stats := meta.Columns[first].MetaData.Statistics; stats != nil && !admits(stats.MinValue, stats.MaxValue) {
+		return nil, nil
+	}
+	indexed := meta.Columns[first].IsSetColumnIndexOffset()
+	for _, leaf := range r.leaves {
+		indexed = indexed && meta.Columns[leaf].IsSetOffsetIndexOffset()
+	}
+	if !indexed {
+		return []rowRange{{0, meta.NumRows}}, nil
+	}
+
+	indexes, err := r.GetPageIndexReader().RowGroup(group)
+	if err != nil {
+		return nil, err
+	}
+	values, err := indexes.GetColumnIndex(first)
+	if err != nil {
+		return nil, err
+	}
+	offsets, err := indexes.GetOffsetIndex(first)
+	if err != nil {
+		return nil, err
+	}
+	var ranges []rowRange
+	pages := offsets.GetPageLocations()
+	for i, page := range pages {
+		rows := rowRange{page.FirstRowIndex, meta.NumRows}
+		if i+1 < len(pages) {
+			rows.end = pages[i+1].FirstRowIndex
+		}
+		switch last := len(ranges) - 1; {
+		case !admits(values.GetMinValues()[i], values.GetMaxValues()[i]):
+		case last >= 0 && ranges[last].end == rows.start:
+			ranges[last].end = rows.end
+		default:
+			ranges = append(ranges, rows)
+		}
+	}
+	return ranges, nil
+}

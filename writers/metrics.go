@@ -1,0 +1,124 @@
+package writers
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/iceberg-go"
+)
+
+// boundLength is the length in characters, or bytes, to which a long bound is cut.
+const boundLength = 48
+
+// addMetrics takes a file's counts and bounds from its footer. iceberg-go's own
+// function skips row groups whose values were too long for statistics, and its
+// bounds then make engines miss rows.
+func addMetrics(b *iceberg.DataFileBuilder, fields []iceberg.NestedField, footer *metadata.FileMetaData) {
+	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
+	lowers, uppers := map[int][]byte{}, map[int][]byte{}
+	for i, field := range fields {
+		var mins, maxes [][]byte
+		known := true
+		for _, group := range footer.RowGroups {
+			chunk := group.Columns[i].MetaData
+			sizes[field.ID] += chunk.TotalCompressedSize
+			values[field.ID] += chunk.NumValues
+			nulls[field.ID] += chunk.Statistics.GetNullCount()
+			if chunk.Statistics.GetNullCount() < chunk.NumValues {
+				lower, upper := chunkBounds(footer, field.Type, i, chunk.Statistics.MinValue, chunk.Statistics.MaxValue)
+				mins, maxes, known = append(mins, lower), append(maxes, upper), known && lower != nil && upper != nil
+			}
+		}
+		if isFloating(field.Type) {
+			nans[field.ID] = 0 // SQL Server has no NaN.
+		}
+		if !known || len(mins) == 0 {
+			continue
+		}
+		compare := func(a, b []byte) int { return compareBounds(field.Type, a, b) }
+		lower, upper := slices.MinFunc(mins, compare), slices.MaxFunc(maxes, compare)
+		if field.ID != filePathField.ID { // Whole paths are what ties a delete file to its data file.
+			lower, upper = shorten(field.Type, lower, upper)
+		}
+		if lowers[field.ID] = lower; upper != nil {
+			uppers[field.ID] = upper
+		}
+	}
+
+	splits := make([]int64, len(footer.RowGroups))
+	for i, group := range footer.RowGroups {
+		first := group.Columns[0].MetaData
+		splits[i] = cmp.Or(first.GetDictionaryPageOffset(), first.DataPageOffset)
+	}
+	b.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).NaNValueCounts(nans).
+		LowerBoundValues(lowers).UpperBoundValues(uppers).SplitOffsets(splits)
+}
+
+// chunkBounds turns a column's Parquet statistics into Iceberg's serialized form,
+// which differs only for decimals: those are big-endian, in the fewest bytes.
+func chunkBounds(footer *metadata.FileMetaData, t iceberg.Type, column int, lower, upper []byte) (_, _ []byte) {
+	if _, ok := t.(iceberg.DecimalType); !ok {
+		return lower, upper
+	}
+	physical := footer.Schema.Column(column).PhysicalType()
+	convert := func(v []byte) []byte {
+		if physical == parquet.Types.Int32 || physical == parquet.Types.Int64 {
+			v = slices.Clone(v)
+			slices.Reverse(v)
+		}
+		for len(v) > 1 && (v[0] == 0 && v[1] < 0x80 || v[0] == 0xFF && v[1] >= 0x80) {
+			v = v[1:]
+		}
+		return v
+	}
+	return convert(lower), convert(upper)
+}
+
+func compareBounds(t iceberg.Type, a, b []byte) int {
+	encode := func(v []byte) []byte {
+		switch t.(type) {
+		case iceberg.Float32Type:
+			return encodeFloat(nil, float64(math.Float32frombits(binary.LittleEndian.Uint32(v))))
+		case iceberg.Float64Type:
+			return encodeFloat(nil, math.Float64frombits(binary.LittleEndian.Uint64(v)))
+		case iceberg.BooleanType:
+			return v
+		}
+		return encodeBound(t, v)
+	}
+	return bytes.Compare(encode(a), encode(b))
+}
+
+// shorten cuts long text and binary bounds so that they still hold. The upper one is nil if it cannot be cut.
+func shorten(t iceberg.Type, lower, upper []byte) (_, _ []byte) {
+	switch t.(type) {
+	case iceberg.StringType:
+		low, high := bytes.Runes(lower), bytes.Runes(upper)
+		low, high = shortenUnits(low, high, func(r rune) bool { return utf8.ValidRune(r + 1) })
+		if lower, upper = []byte(string(low)), []byte(string(high)); high == nil {
+			upper = nil
+		}
+	case iceberg.BinaryType:
+		return shortenUnits(lower, upper, func(b byte) bool { return b < 0xFF })
+	}
+	return lower, upper
+}
+
+func shortenUnits[T rune | byte](lower, upper []T, canRise func(T) bool) (_, _ []T) {
+	lower = lower[:min(len(lower), boundLength)]
+	if len(upper) <= boundLength {
+		return lower, upper
+	}
+	for i := boundLength - 1; i >= 0; i-- {
+		if canRise(upper[i]) {
+			return lower, append(upper[:i:i], upper[i]+1)
+		}
+	}
+	return lower, nil
+}

@@ -1,0 +1,116 @@
+package writers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/apache/iceberg-go"
+)
+
+// readRows is how many rows of a file are decoded at a time.
+const readRows = 16 << 10
+
+// rowRange is the rows of a row group from start up to, but not including, end.
+type rowRange struct{ start, end int64 }
+
+// columnReader reads some columns of a Parquet file, whichever engine wrote it.
+type columnReader struct {
+	*file.Reader
+	arrow      *pqarrow.FileReader
+	properties *parquet.ReaderProperties
+	// leaves holds the Parquet column of each field.
+	leaves []int
+}
+
+func openColumns(store Store, f iceberg.DataFile, fields []iceberg.NestedField) (_ *columnReader, err error) {
+	if f.FileFormat() != iceberg.ParquetFile {
+		return nil, fmt.Errorf("it is %s, and sqlberg reads only Parquet", f.FileFormat())
+	}
+	in, err := store.Open(f.FilePath())
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, in.Close())
+		}
+	}()
+	r := &columnReader{properties: parquet.NewReaderProperties(memory.DefaultAllocator)}
+	r.properties.BufferSize = pageBytes
+	if r.Reader, err = file.NewParquetReader(in, file.WithReadProps(r.properties)); err != nil {
+		return nil, err
+	}
+	// A stored Arrow schema would turn columns into the writer's favourite types.
+	for _, entry := range r.MetaData().KeyValueMetadata() {
+		entry.Key = ""
+	}
+	if r.arrow, err = pqarrow.NewFileReader(r.Reader, pqarrow.ArrowReadProperties{BatchSize: readRows}, memory.DefaultAllocator); err != nil {
+		return nil, err
+	}
+	byID := map[int]int{}
+	for leaf, column := range r.MetaData().Schema.Columns() {
+		byID[int(column.SchemaNode().FieldID())] = leaf
+	}
+	for _, field := range fields {
+		leaf, ok := byID[field.ID]
+		if !ok {
+			return nil, fmt.Errorf("it has no column %s (field id %d)", field.Name, field.ID)
+		}
+		r.leaves = append(r.leaves, leaf)
+	}
+	return r, nil
+}
+
+// read decodes at least the given ascending ranges of one row group. A range may
+// start past 0 only if the columns have offset indexes.
+func (r *columnReader) read(group int, ranges []rowRange, use func(firstRow int64, columns []arrow.Array) error) error {
+	var wanted int64
+	for _, rows := range ranges {
+		wanted += rows.end - rows.start
+	}
+	// One request for a whole column is cheaper than many for most of its pages.
+	if r.properties.BufferedStreamEnabled = wanted < r.MetaData().RowGroups[group].NumRows/3; !r.properties.BufferedStreamEnabled {
+		ranges = []rowRange{{0, ranges[len(ranges)-1].end}}
+	}
+
+	readers, columns := make([]*pqarrow.ColumnReader, len(r.leaves)), make([]arrow.Array, len(r.leaves))
+	for i, leaf := range r.leaves {
+		field := r.MetaData().Schema.Root().FieldIndexByField(r.MetaData().Schema.ColumnRoot(leaf))
+		reader, err := r.arrow.GetFieldReader(context.Background(), field, map[int]bool{leaf: true}, []int{group})
+		if err != nil {
+			return err
+		}
+		defer reader.Release()
+		readers[i] = reader
+	}
+	for _, rows := range ranges {
+		for at := rows.start; at < rows.end; at += readRows {
+			n := min(readRows, rows.end-at)
+			for i, reader := range readers {
+				if at == rows.start && at > 0 {
+					if err := reader.SeekToRow(at); err != nil {
+						return err
+					}
+				}
+				chunks, err := reader.NextBatch(n)
+				if err != nil {
+					return err
+				}
+				if len(chunks.Chunks()) != 1 || int64(chunks.Len()) != n {
+					return fmt.Errorf("a column gave %d rows instead of %d", chunks.Len(), n)
+				}
+				columns[i] = chunks.Chunk(0)
+			}
+			if err := use(at, columns); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
