@@ -33,8 +33,10 @@ type decoder struct {
 }
 
 func (d *decoder) fault(at *yaml.Node, cause, wayOut string) {
-	if len(d.faults) < maxFaults {
-		d.faults = append(d.faults, problem.Usage.Because("%s:%d: %s", d.file, at.Line, cause).Fix("%s", wayOut))
+	fault := problem.Usage.Because("%s:%d: %s", d.file, at.Line, cause).Fix("%s", wayOut)
+	// An alias shows the same node again.
+	if len(d.faults) < maxFaults && !slices.ContainsFunc(d.faults, func(e error) bool { return e.Error() == fault.Error() }) {
+		d.faults = append(d.faults, fault)
 	}
 }
 
@@ -74,13 +76,13 @@ func (d *decoder) entries(v value, depth int) (entries [][2]*yaml.Node) {
 		switch key := pair[0]; {
 		case d.visit(key) == nil:
 		case key.Tag == "!!merge":
-			for _, merged := range slices.Backward(d.list(value{"<<", pair[1]})) {
+			for _, merged := range slices.Backward(d.list(value{v.key, pair[1]})) {
 				entries = append(entries, d.entries(merged, depth+1)...)
 			}
-		case seen[key.Value]:
+		case seen[strings.ToLower(key.Value)]:
 			d.fault(key, fmt.Sprintf("%s appears twice in %s", quoteKey(key.Value), v.key), "keep one of them")
 		default:
-			seen[key.Value], own = true, append(own, [2]*yaml.Node(pair))
+			seen[strings.ToLower(key.Value)], own = true, append(own, [2]*yaml.Node(pair))
 		}
 	}
 	return append(entries, own...)
@@ -101,7 +103,9 @@ func (d *decoder) mapping(v value, known fields) map[string]bool {
 		key := strings.ToLower(entry[0].Value)
 		switch read, ok := known[key]; {
 		case !ok:
-			d.fault(entry[0], fmt.Sprintf("unknown key %s in %s", quoteKey(entry[0].Value), v.key), suggest(key, known))
+			meant, wayOut := suggest(key, known)
+			d.fault(entry[0], fmt.Sprintf("unknown key %s in %s", quoteKey(entry[0].Value), v.key), wayOut)
+			given[meant] = true // One slip is one fault.
 		case last[key] == entry[1] && d.visit(entry[1]) != nil:
 			given[key] = true
 			read(value{key, entry[1]})
@@ -121,16 +125,16 @@ func quoteKey(key string) string {
 	return strconv.Quote(plain)
 }
 
-func suggest(key string, known fields) string {
+func suggest(key string, known fields) (meant, wayOut string) {
 	keys := slices.Sorted(maps.Keys(known))
 	key = plainKey.FindString(key)
 	nearest := slices.MinFunc(keys, func(a, b string) int {
 		return levenshtein.ComputeDistance(key, a) - levenshtein.ComputeDistance(key, b)
 	})
 	if levenshtein.ComputeDistance(key, nearest) <= 1+len(key)/4 {
-		return fmt.Sprintf("did you mean %q?", nearest)
+		return nearest, fmt.Sprintf("did you mean %q?", nearest)
 	}
-	return "remove it, or use one of: " + strings.Join(keys, ", ")
+	return "", "remove it, or use one of: " + strings.Join(keys, ", ")
 }
 
 func (d *decoder) require(v value, given map[string]bool, keys ...string) {
@@ -163,6 +167,16 @@ var variable = regexp.MustCompile(`\$\{env:([^{}]*)\}`)
 // text returns a scalar with each ${env:NAME} replaced.
 func (d *decoder) text(v value) string {
 	return d.expand(v, d.scalar(v), func(s string) string { return s })
+}
+
+// name is text that cannot be empty.
+func (d *decoder) name(v value) string {
+	faults := len(d.faults)
+	text := d.text(v)
+	if text == "" && len(d.faults) == faults {
+		d.fault(v.Node, v.key+" is empty", "give it a value")
+	}
+	return text
 }
 
 func (d *decoder) scalar(v value) string {

@@ -15,7 +15,7 @@ func (d *decoder) native(root *yaml.Node, r Request) (p Pipeline) {
 	var name string
 	top := value{"the manifest", root}
 	given := d.mapping(top, fields{
-		"name":    func(v value) { name = d.text(v) },
+		"name":    func(v value) { name = d.name(v) },
 		"version": d.only("v1"),
 		"type":    d.only("sqlberg"),
 		"spec":    func(v value) { p = d.spec(v, r) },
@@ -75,7 +75,7 @@ func (d *decoder) source(v value) (s Source) {
 
 func (d *decoder) sink(v value) (s Sink) {
 	given := d.mapping(v, fields{
-		"warehouse":      func(v value) { s.Warehouse = d.resolve(d.text(v)) },
+		"warehouse":      func(v value) { s.Warehouse = d.resolve(d.name(v)) },
 		"catalog":        func(v value) { s.Catalog = d.catalog(v) },
 		"namespace":      func(v value) { s.Namespace = d.text(v) },
 		"format_version": d.only("2"),
@@ -86,9 +86,6 @@ func (d *decoder) sink(v value) (s Sink) {
 			}
 		},
 	})
-	if s.Warehouse == "" && len(d.faults) == 0 {
-		delete(given, "warehouse")
-	}
 	d.require(v, given, "warehouse")
 	return s
 }
@@ -108,9 +105,9 @@ func (d *decoder) catalog(v value) (c Catalog) {
 func (d *decoder) table(v value, defaults Options) Table {
 	t := Table{Options: defaults}
 	readName := func(v value) {
-		text := d.text(v)
+		text := d.name(v)
 		var err error
-		if t.Pattern, err = ParsePattern(text); err != nil && (text != "" || len(d.faults) == 0) {
+		if t.Pattern, err = ParsePattern(text); err != nil && text != "" {
 			d.fault(v.Node, err.Error(), patternForm)
 		}
 	}
@@ -149,7 +146,7 @@ func (d *decoder) optionFields(o *Options) fields {
 			maps.Copy(renames, o.Renames) // The defaults' map is shared.
 			for _, entry := range d.entries(v, 0) {
 				column := entry[0].Value
-				d.mapping(value{"column " + column, entry[1]}, fields{"rename": func(v value) { renames[column] = d.text(v) }})
+				d.mapping(value{"column " + column, entry[1]}, fields{"rename": func(v value) { renames[column] = d.name(v) }})
 			}
 			o.Renames = renames
 		},

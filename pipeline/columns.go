@@ -32,24 +32,24 @@ func errNoColumn(option, name string) error {
 	return problem.Usage.Because("the %s option names %q, which is not a column of the table", option, name).Fix("correct the manifest")
 }
 
-// lakeNames returns the lake's name for each column id.
-func lakeNames(t *source.Table, options manifests.Options) (map[int32]string, error) {
+// lakeNames returns the lake's name for each column id. A wildcard's renames need not fit every table.
+func lakeNames(t *source.Table, options manifests.Table) (map[int32]string, error) {
 	names := map[int32]string{}
 	for _, c := range t.Columns {
 		names[c.ID] = manifests.LakeName(c.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(options.Renames)) {
-		c, ok := findColumn(t.Columns, name)
-		if !ok {
+		if c, ok := findColumn(t.Columns, name); ok {
+			names[c.ID] = manifests.LakeName(options.Renames[name])
+		} else if !options.Pattern.Wildcard {
 			return nil, errNoColumn("columns", name)
 		}
-		names[c.ID] = manifests.LakeName(options.Renames[name])
 	}
 	return names, nil
 }
 
 // keyIDs returns the ids of the columns that the key option names.
-func keyIDs(t *source.Table, options manifests.Options, names map[int32]string) (ids []int32, err error) {
+func keyIDs(t *source.Table, options manifests.Table, names map[int32]string) (ids []int32, err error) {
 	for _, name := range options.Key {
 		c, ok := findColumn(t.Columns, name)
 		if i := slices.IndexFunc(t.Columns, func(c source.Column) bool { return names[c.ID] == name }); !ok && i >= 0 {

@@ -17,7 +17,7 @@ type mirror struct {
 	*run
 	source  *source.Table
 	target  catalog.Name
-	options manifests.Options
+	options manifests.Table
 
 	reader *source.Reader
 	table  *catalog.Table

@@ -74,7 +74,7 @@ func matching(p manifests.Pattern, tables []*source.Table) (matches []*source.Ta
 
 func (r *run) newMirror(t *source.Table, target catalog.Name, entry manifests.Table) *mirror {
 	m := &mirror{
-		run: r, source: t, target: target, options: entry.Options,
+		run: r, source: t, target: target, options: entry,
 		report: TableReport{Source: t.String(), Target: target.String()},
 		meter:  meter{report: r.Progress, now: Progress{Table: t.String()}},
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
 )
 
 // gatherRows is how many values are collected for one call of the Parquet writer.
@@ -52,12 +51,6 @@ func (g *gatherer) writeColumn(out file.ColumnChunkWriter, column arrow.Array, r
 	optional := out.Descr().MaxDefinitionLevel() > 0
 	if !optional && column.NullN() > 0 {
 		return errNullKey
-	}
-	if stats, ok := out.PageStatistics().(*metadata.ByteArrayStatistics); ok {
-		// Until these statistics have held a value they copy an empty minimum as nil,
-		// and a page with a nil minimum is left out of the row group's bounds.
-		stats.SetMinMax([]byte{0}, []byte{0})
-		stats.Reset()
 	}
 	for len(rows) > 0 {
 		part := rows[:min(len(rows), gatherRows)]

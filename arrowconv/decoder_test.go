@@ -1,0 +1,74 @@
+package arrowconv
+
+import (
+	"encoding/hex"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/stretchr/testify/require"
+)
+
+// The usual conversions are tested in source/rowtap, beside the driver's own.
+
+func decode(t *testing.T, c Column, w Wire, value string) (text string) {
+	d, err := NewDecoder([]Column{c})
+	require.NoError(t, err)
+	require.NoError(t, d.Bind([]Wire{w}))
+	buf, err := hex.DecodeString(strings.ReplaceAll(value, " ", ""))
+	require.NoError(t, err)
+	require.NoError(t, d.Add(buf, [][]Cell{{{0, int32(len(buf))}}}))
+	require.NoError(t, d.Flush(func(batch arrow.RecordBatch) error {
+		text = batch.Column(0).ValueStr(0)
+		return nil
+	}))
+	return text
+}
+
+func TestDistinctColumnsKeepWhatOthersLose(t *testing.T) {
+	greek, japanese, utf8 := Collation{0x08, 0x04, 0xD0}, Collation{0x11, 0x04, 0xD0}, Collation{0x09, 0x04, 0xD0, 0x24}
+	for _, c := range []struct {
+		typ                    Type
+		wire                   Wire
+		value, usual, distinct string
+	}{
+		{Type{Name: "datetime2", Scale: 7}, Wire{ID: WireDatetime2, Size: 8, Scale: 7}, "1300000000 3AF90A",
+			"1970-01-01T00:00:00.000001Z", "1970-01-01 00:00:00.0000019"},
+		{Type{Name: "datetime2", Scale: 6}, Wire{ID: WireDatetime2, Size: 8, Scale: 6}, "0100000000 3AF90A",
+			"1970-01-01T00:00:00.000001Z", "1970-01-01T00:00:00.000001Z"},
+		{Type{Name: "datetimeoffset", Scale: 7}, Wire{ID: WireDatetimeOffset, Size: 10, Scale: 7}, "0100000000 3AF90A 4A01",
+			"1970-01-01T00:00:00Z", "1970-01-01 05:30:00.0000001 +05:30"},
+		{Type{Name: "nvarchar"}, Wire{ID: WireNVarChar}, "3DD8 6100", "\uFFFDa", "\uFFFDD83Da"},
+		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: greek}, "D2 E1", "\uFFFDα", "\uFFFD00D2α"},
+		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: japanese}, "F040 93", "\uE000\uFFFD", "\uE000\uFFFD0093"},
+		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: utf8}, "C3A9 FF", "é\uFFFD", "é\uFFFD00FF"},
+	} {
+		require.Equal(t, c.usual, decode(t, Column{Type: c.typ}, c.wire, c.value))
+		require.Equal(t, c.distinct, decode(t, Column{Type: c.typ, Distinct: true}, c.wire, c.value))
+	}
+}
+
+func TestTheHolesOfCodePage1252AreControls(t *testing.T) {
+	latin1 := Wire{ID: WireVarChar, Collation: Collation{0x09, 0x04, 0xD0, 0x00, 0x34}}
+	require.Equal(t, "\u0081\u008d\u008f\u0090\u009d", decode(t, Column{Type: Type{Name: "varchar"}}, latin1, "818D8F909D"))
+}
+
+func TestAResultOfAnotherTypeIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		typ  Type
+		wire Wire
+		want string
+	}{
+		{Type{Name: "int"}, Wire{ID: WireIntN, Size: 8}, "another type than int"},
+		{Type{Name: "int"}, Wire{ID: WireVarBinary}, "another type than int"},
+		{Type{Name: "decimal", Precision: 9, Scale: 2}, Wire{ID: WireDecimal, Precision: 9, Scale: 3}, "decimal(9,2)"},
+		{Type{Name: "decimal", Precision: 9, Scale: 2}, Wire{ID: WireDecimal, Precision: 10, Scale: 2}, "decimal(9,2)"},
+		{Type{Name: "smallmoney", Precision: 10, Scale: 4}, Wire{ID: WireMoneyN, Size: 8}, "smallmoney"},
+		{Type{Name: "time", Scale: 3}, Wire{ID: WireTime, Size: 4, Scale: 4}, "time(3)"},
+		{Type{Name: "varchar", MaxBytes: -1}, Wire{ID: WireVarChar, Collation: Collation{0x39, 0x04}}, "code page of collation 0x3904000000 is unknown"},
+	} {
+		d, err := NewDecoder([]Column{{Name: "c", Type: c.typ}})
+		require.NoError(t, err)
+		require.ErrorContains(t, d.Bind([]Wire{c.wire}), c.want)
+	}
+}

@@ -1,0 +1,120 @@
+package writers
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/stretchr/testify/require"
+)
+
+func TestFootersHoldOnlyWhatSparkReads(t *testing.T) {
+	table := newTestTable(t, key1(intType),
+		arrow.FixedWidthTypes.Boolean, longType, arrow.PrimitiveTypes.Float32, arrow.PrimitiveTypes.Float64,
+		decimalType(9), decimalType(18), decimalType(19), decimalType(38),
+		arrow.FixedWidthTypes.Date32, arrow.FixedWidthTypes.Timestamp_us, stringType, stringType, arrow.BinaryTypes.Binary)
+	var rows [][]string
+	for i := range 3000 {
+		n, few := fmt.Sprint(i), fmt.Sprint(i%3)
+		rows = append(rows, []string{n, fmt.Sprint(i%2 == 0), n, few, n, few, n, few, n, "2026-01-02", "2026-01-02 03:04:05Z", n, few, "(null)"})
+	}
+	table.load(table.batch(rows...))
+	table.commit(func(d *Delta) { table.apply(d, "UD", rows[5], rows[6]) })
+	require.Len(t, table.files, 3)
+
+	used := map[parquet.Encoding]bool{}
+	for _, f := range table.files {
+		r := table.parquet(f)
+		for column := range r.MetaData().NumColumns() {
+			require.Positive(t, r.MetaData().Schema.Column(column).SchemaNode().FieldID())
+			chunk, err := r.MetaData().RowGroup(0).ColumnChunk(column)
+			require.NoError(t, err)
+			// RLE is listed for the levels; the pages below show that no value uses it.
+			require.Subset(t, []parquet.Encoding{parquet.Encodings.Plain, parquet.Encodings.RLEDict, parquet.Encodings.RLE}, chunk.Encodings())
+
+			pages, err := r.RowGroup(0).GetColumnPageReader(column)
+			require.NoError(t, err)
+			for pages.Next() {
+				if _, isDictionary := pages.Page().(*file.DictionaryPage); !isDictionary {
+					require.IsType(t, &file.DataPageV1{}, pages.Page())
+					used[parquet.Encoding(pages.Page().Encoding())] = true
+				}
+			}
+			require.NoError(t, pages.Err())
+		}
+	}
+	require.Equal(t, map[parquet.Encoding]bool{parquet.Encodings.Plain: true, parquet.Encodings.RLEDict: true}, used)
+
+	schema := table.parquet(table.files[0]).MetaData().Schema
+	var decimals []string
+	for column := 5; column <= 8; column++ {
+		decimals = append(decimals, fmt.Sprint(schema.Column(column).PhysicalType(), " ", max(schema.Column(column).TypeLength(), 0)))
+	}
+	require.Equal(t, []string{"INT32 0", "INT64 0", "FIXED_LEN_BYTE_ARRAY 9", "FIXED_LEN_BYTE_ARRAY 16"}, decimals)
+}
+
+func TestBounds(t *testing.T) {
+	const none = "(none)"
+	repeat := strings.Repeat
+	binary := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
+	for name, c := range map[string]struct {
+		typ          arrow.DataType
+		groups       [][]string
+		lower, upper string
+	}{
+		"int":          {intType, [][]string{{"3", "256"}, {"-2", "(null)"}}, "\xfe\xff\xff\xff", "\x00\x01\x00\x00"},
+		"boolean":      {arrow.FixedWidthTypes.Boolean, [][]string{{"true", "true"}, {"false", "false"}}, "\x00", "\x01"},
+		"float":        {arrow.PrimitiveTypes.Float32, [][]string{{"-1", "1"}, {"-2", "0.5"}}, "\x00\x00\x00\xc0", "\x00\x00\x80\x3f"},
+		"zero":         {arrow.PrimitiveTypes.Float32, [][]string{{"0", "0"}}, "\x00\x00\x00\x80", "\x00\x00\x00\x00"},
+		"decimal":      {decimalType(9), [][]string{{"1.28", "0"}, {"-1.29", "0"}}, "\xff\x7f", "\x00\x80"},
+		"wide decimal": {decimalType(38), [][]string{{"-0.01", "1.27"}, {"-1.28", "0"}}, "\x80", "\x7f"},
+		"all null":     {stringType, [][]string{{"(null)", "(null)"}}, none, none},
+		"null group":   {stringType, [][]string{{"(null)", "(null)"}, {"a", "b"}}, "a", "b"},
+		"empty text":   {stringType, [][]string{{"", "z"}, {"b", "c"}}, "", "z"},
+		"only empty":   {stringType, [][]string{{"", ""}}, "", ""},
+		"long text":    {stringType, [][]string{{repeat("a", 99), repeat("é", 99)}}, repeat("a", 48), repeat("é", 47) + "ê"},
+		"highest text": {stringType, [][]string{{"a", "b" + repeat("\U0010FFFF", 99)}}, "a", "c"},
+		"surrogates":   {stringType, [][]string{{"a", "b" + repeat("\uD7FF", 99)}}, "a", "c"},
+		"highest byte": {arrow.BinaryTypes.Binary, [][]string{{binary("a"), binary(repeat("\xff", 99))}}, "a", none},
+		// The second row group has no statistics, so the first one's would hide "m".
+		"huge text": {stringType, [][]string{{"a", "b"}, {"m", repeat("z", 5000)}}, none, none},
+	} {
+		t.Run(name, func(t *testing.T) {
+			table := newTestTable(t, key1(intType), c.typ)
+			var batches []arrow.RecordBatch
+			for g, group := range c.groups {
+				batches = append(batches, table.batch([]string{fmt.Sprint(2 * g), group[0]}, []string{fmt.Sprint(2*g + 1), group[1]}))
+			}
+			files := table.load(batches...).Added
+			require.Len(t, files, 1)
+			require.Len(t, files[0].SplitOffsets(), len(c.groups))
+			require.EqualValues(t, strings.Count(fmt.Sprint(c.groups), "(null)"), files[0].NullValueCounts()[2])
+
+			bound := func(bounds map[int][]byte) string {
+				if b, ok := bounds[2]; ok {
+					return string(b)
+				}
+				return none
+			}
+			require.Equal(t, c.lower, bound(files[0].LowerBoundValues()))
+			require.Equal(t, c.upper, bound(files[0].UpperBoundValues()))
+		})
+	}
+}
+
+// Engines skip row groups by the footer's statistics, which must count a first page whose least value is empty.
+func TestAPageWithAnEmptyStringCountsInTheFooter(t *testing.T) {
+	table := newTestTable(t, key1(intType), stringType)
+	rows := [][]string{{"0", ""}, {"1", "zebra"}}
+	for i := 2; i < pageBytes/4; i++ {
+		rows = append(rows, []string{fmt.Sprint(i), fmt.Sprint("m", i)})
+	}
+	f := table.load(table.batch(rows...)).Added[0]
+	statistics := table.parquet(f).MetaData().RowGroups[0].Columns[1].MetaData.Statistics
+	require.Equal(t, []byte{}, statistics.MinValue)
+	require.Equal(t, "zebra", string(statistics.MaxValue))
+}
