@@ -33,9 +33,9 @@ func TestDistinctColumnsKeepWhatOthersLose(t *testing.T) {
 		value, usual, distinct string
 	}{
 		{Type{Name: "datetime2", Scale: 7}, Wire{ID: WireDatetime2, Size: 8, Scale: 7}, "1300000000 3AF90A",
-			"1970-01-01T00:00:00.000001Z", "1970-01-01 00:00:00.0000019"},
+			"1970-01-01T00:00:00.000001", "1970-01-01 00:00:00.0000019"},
 		{Type{Name: "datetime2", Scale: 6}, Wire{ID: WireDatetime2, Size: 8, Scale: 6}, "0100000000 3AF90A",
-			"1970-01-01T00:00:00.000001Z", "1970-01-01T00:00:00.000001Z"},
+			"1970-01-01T00:00:00.000001", "1970-01-01T00:00:00.000001"},
 		{Type{Name: "datetimeoffset", Scale: 7}, Wire{ID: WireDatetimeOffset, Size: 10, Scale: 7}, "0100000000 3AF90A 4A01",
 			"1970-01-01T00:00:00Z", "1970-01-01 05:30:00.0000001 +05:30"},
 		{Type{Name: "nvarchar"}, Wire{ID: WireNVarChar}, "3DD8 6100", "\uFFFDa", "\uFFFDD83Da"},
