@@ -1,0 +1,266 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sqlberg/sqlberg/testing/sqlsim/sqltype"
+)
+
+const (
+	objectColumns = `name sysname! object_id int! principal_id int schema_id int! parent_object_id int! type char(2)
+		type_desc nvarchar(60) create_date datetime! modify_date datetime! is_ms_shipped bit! is_published bit!
+		is_schema_published bit! `
+	columnColumns = `object_id int! name sysname column_id int! system_type_id tinyint! user_type_id int!
+		max_length smallint! precision tinyint! scale tinyint! collation_name sysname is_nullable bit is_ansi_padded bit!
+		is_rowguidcol bit! is_identity bit! is_computed bit! default_object_id int! is_sparse bit generated_always_type tinyint
+		generated_always_type_desc nvarchar(60) is_filestream bit! is_replicated bit is_xml_document bit!
+		xml_collection_id int! rule_object_id int! is_column_set bit encryption_type int encryption_type_desc nvarchar(64)
+		is_hidden bit is_masked bit! `
+)
+
+// systemViews holds the commonly used columns of each view, with their real
+// names and types but not always in their real order.
+var systemViews = []struct {
+	schema  *schema
+	name    string
+	columns string
+	rows    func(catalogReader) [][]any
+}{
+	{sysSchema, "databases", `name sysname! database_id int! source_database_id int create_date datetime!
+		compatibility_level tinyint! collation_name sysname user_access tinyint user_access_desc nvarchar(60) is_read_only bit
+		state tinyint state_desc nvarchar(60) snapshot_isolation_state tinyint snapshot_isolation_state_desc nvarchar(60)
+		is_read_committed_snapshot_on bit recovery_model tinyint recovery_model_desc nvarchar(60) is_cdc_enabled bit!
+		containment tinyint containment_desc nvarchar(60) delayed_durability int delayed_durability_desc nvarchar(60)
+		log_reuse_wait tinyint log_reuse_wait_desc nvarchar(60) service_broker_guid uniqueidentifier! is_in_standby bit
+		is_published bit! is_encrypted bit replica_id uniqueidentifier group_database_id uniqueidentifier`, catalogReader.databaseRows},
+	{sysSchema, "database_recovery_status", `database_id int! database_guid uniqueidentifier family_guid uniqueidentifier
+		last_log_backup_lsn numeric recovery_fork_guid uniqueidentifier first_recovery_fork_guid uniqueidentifier
+		fork_point_lsn numeric`, catalogReader.recoveryRows},
+	{sysSchema, "schemas", `name sysname! schema_id int! principal_id int`, catalogReader.schemaRows},
+	{sysSchema, "objects", objectColumns, catalogReader.objectRows},
+	{sysSchema, "tables", objectColumns + `max_column_id_used int! is_replicated bit is_tracked_by_cdc bit temporal_type tinyint
+		temporal_type_desc nvarchar(60) history_table_id int lob_data_space_id int! is_merge_published bit is_filetable bit
+		is_memory_optimized bit is_external bit!`, catalogReader.tableRows},
+	{sysSchema, "columns", columnColumns, catalogReader.columnRows},
+	{sysSchema, "types", `name sysname! system_type_id tinyint! user_type_id int! schema_id int! principal_id int
+		max_length smallint! precision tinyint! scale tinyint! collation_name sysname is_nullable bit is_user_defined bit!
+		is_assembly_type bit! default_object_id int! rule_object_id int! is_table_type bit!`, catalogReader.typeRows},
+	{sysSchema, "indexes", `object_id int! name sysname index_id int! type tinyint! type_desc nvarchar(60) is_unique bit
+		data_space_id int ignore_dup_key bit is_primary_key bit is_unique_constraint bit fill_factor tinyint! is_padded bit
+		is_disabled bit is_hypothetical bit allow_row_locks bit allow_page_locks bit has_filter bit
+		filter_definition nvarchar(max)`, catalogReader.indexRows},
+	{sysSchema, "index_columns", `object_id int! index_id int! index_column_id int! column_id int! key_ordinal tinyint!
+		partition_ordinal tinyint! is_descending_key bit is_included_column bit`, catalogReader.indexColumnRows},
+	{sysSchema, "partitions", `partition_id bigint! object_id int! index_id int! partition_number int! hobt_id bigint!
+		rows bigint filestream_filegroup_id smallint! data_compression tinyint! data_compression_desc nvarchar(60)`, catalogReader.partitionRows},
+	{sysSchema, "database_principals", `name sysname! principal_id int! type char(1)! type_desc nvarchar(60) is_fixed_role bit!`,
+		catalogReader.principalRows},
+	{sysSchema, "server_principals", `name sysname! type char(1)! type_desc nvarchar(60) is_disabled bit`, catalogReader.loginRows},
+	{sysSchema, "masked_columns", columnColumns + `masking_function nvarchar(4000)`, noRows},
+	{sysSchema, "security_policies", objectColumns + `is_enabled bit! is_not_for_replication bit! uses_database_collation bit
+		is_schema_bound bit!`, noRows},
+	{sysSchema, "security_predicates", `object_id int! security_predicate_id int! target_object_id int!
+		predicate_definition nvarchar(max) predicate_type int predicate_type_desc nvarchar(60) operation int
+		operation_desc nvarchar(60)`, noRows},
+	{informationSchema, "TABLES", `TABLE_CATALOG nvarchar(128) TABLE_SCHEMA sysname TABLE_NAME sysname! TABLE_TYPE varchar(10)`,
+		catalogReader.standardTableRows},
+	{informationSchema, "COLUMNS", `TABLE_CATALOG nvarchar(128) TABLE_SCHEMA nvarchar(128) TABLE_NAME sysname! COLUMN_NAME sysname
+		ORDINAL_POSITION int IS_NULLABLE varchar(3) DATA_TYPE nvarchar(128) CHARACTER_MAXIMUM_LENGTH int
+		CHARACTER_OCTET_LENGTH int NUMERIC_PRECISION tinyint NUMERIC_SCALE int DATETIME_PRECISION smallint
+		COLLATION_NAME sysname DOMAIN_NAME sysname`, catalogReader.standardColumnRows},
+}
+
+func noRows(catalogReader) [][]any { return nil }
+
+func (r catalogReader) databaseRows() (rows [][]any) {
+	for _, db := range r.session.engine.server.Load().databases {
+		st := db.state.Load()
+		snapshot, recovery, delayed := "OFF", st.recoveryModel(), "DISABLED"
+		if st.isOn(optionSnapshot) {
+			snapshot = "ON"
+		}
+		if setting := st.options[optionDelayed]; setting != "" {
+			delayed = strings.ToUpper(setting)
+		}
+		rows = append(rows, []any{
+			db.name, db.id, nil, db.created, st.options[optionCompatibility], st.collation.Name, 0, "MULTI_USER",
+			st.isOn(optionReadOnly), 0, "ONLINE", st.isOn(optionSnapshot), snapshot, st.isOn(optionReadSnapshot),
+			1 + slices.Index([]string{"FULL", "BULK_LOGGED", "SIMPLE"}, recovery), recovery, st.cdcEnabled, 0, "NONE",
+			slices.Index([]string{"DISABLED", "ALLOWED", "FORCED"}, delayed), delayed, 0, "NOTHING", db.guid,
+		})
+	}
+	return rows
+}
+
+func (r catalogReader) recoveryRows() (rows [][]any) {
+	for _, db := range r.session.engine.server.Load().databases {
+		rows = append(rows, []any{db.id, db.guid, db.familyID, nil, db.forkGUID})
+	}
+	return rows
+}
+
+func (r catalogReader) schemaRows() (rows [][]any) {
+	for _, s := range r.schemas {
+		rows = append(rows, []any{s.name, s.id, 1})
+	}
+	return rows
+}
+
+var objectKinds = map[string]string{
+	"U": "USER_TABLE", "PK": "PRIMARY_KEY_CONSTRAINT", "UQ": "UNIQUE_CONSTRAINT",
+	"D": "DEFAULT_CONSTRAINT", "C": "CHECK_CONSTRAINT", "F": "FOREIGN_KEY_CONSTRAINT",
+}
+
+func (o object) row() []any {
+	t, parent := o.table, 0
+	if o.id != t.id {
+		parent = t.id
+	}
+	return []any{o.name, o.id, nil, t.schema.id, parent, o.kind, objectKinds[o.kind], t.created, t.modified, t.shipped, false, false}
+}
+
+func (r catalogReader) objectRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		for o := range t.objects {
+			rows = append(rows, o.row())
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) tableRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		tracked := r.isTracked(t.id)
+		rows = append(rows, append(object{t.id, t.name, "U", t}.row(), t.lastColumnID, tracked, tracked, 0, "NON_TEMPORAL_TABLE"))
+	}
+	return rows
+}
+
+func (r catalogReader) columnRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		for _, col := range t.columns {
+			typ, defaultID := col.typ, 0
+			if k := t.defaultOf(col); k != nil {
+				defaultID = k.id
+			}
+			rows = append(rows, []any{
+				t.id, col.name, col.id, typ.Kind.SystemID(), typ.UserID(), typ.Size(), typ.Precision, typ.Scale, collationName(typ),
+				col.nullable, typ.Kind.HasLength(), col.rowGUID, col.identity != nil, col.computed != nil, defaultID, col.sparse,
+				0, "NOT_APPLICABLE",
+			})
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) typeRows() (rows [][]any) {
+	for _, t := range r.allTypes() {
+		schemaID, nullable := sysSchema.id, t.Kind != sqltype.RowVersion
+		if t.Alias != nil {
+			schemaID, nullable = t.Alias.SchemaID, t.Alias.Nullable
+		}
+		rows = append(rows, []any{
+			t.Name(), t.Kind.SystemID(), t.UserID(), schemaID, nil, t.Size(), t.Precision, t.Scale, collationName(t),
+			nullable, schemaID != sysSchema.id, t.Kind.IsCLR(),
+		})
+	}
+	return rows
+}
+
+func (r catalogReader) indexRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		for _, ix := range t.indexes {
+			kind := min(ix.id, 2)
+			rows = append(rows, []any{
+				t.id, orNull(ix.name), ix.id, kind, []string{"HEAP", "CLUSTERED", "NONCLUSTERED"}[kind], ix.unique, 1, false,
+				ix.primary, ix.constraintID != 0 && !ix.primary, 0, false, ix.disabled, false, true, true,
+				ix.filter != nil, orNull(ix.filterText),
+			})
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) indexColumnRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		for _, ix := range t.indexes {
+			for i, key := range ix.keys {
+				rows = append(rows, []any{t.id, ix.id, i + 1, key.columnID, i + 1, 0, key.descending, false})
+			}
+			for i, columnID := range ix.included {
+				rows = append(rows, []any{t.id, ix.id, len(ix.keys) + i + 1, columnID, 0, 0, false, true})
+			}
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) partitionRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		for i, ix := range t.indexes {
+			id := 1<<56 | t.id<<16 | ix.id
+			rows = append(rows, []any{id, t.id, ix.id, 1, id, t.trees[i].Len(), 0, 0, "NONE"})
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) principalRows() (rows [][]any) {
+	for _, p := range r.principals {
+		if p.isRole {
+			rows = append(rows, []any{p.name, p.id, "R", "DATABASE_ROLE", p.id >= firstFixedRoleID})
+		} else {
+			rows = append(rows, []any{p.name, p.id, "S", "SQL_USER"})
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) loginRows() (rows [][]any) {
+	for _, l := range r.session.engine.server.Load().logins {
+		if l.name == "sa" || l.name == r.session.loginName || r.session.isSysadmin() {
+			rows = append(rows, []any{l.name, "S", "SQL_LOGIN"})
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) standardTableRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		rows = append(rows, []any{r.db.name, t.schema.name, t.name, "BASE TABLE"})
+	}
+	return rows
+}
+
+func (r catalogReader) standardColumnRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		for i, col := range t.columns {
+			var characters, octets, precision, scale, fraction, domain any
+			switch k := col.typ.Kind; {
+			case k.HasLength():
+				characters, octets = col.typ.Length, col.typ.Size()
+			case k == sqltype.NText:
+				characters, octets = unlimitedTextSize/2, unlimitedTextSize-1
+			case k.IsLegacyLOB():
+				characters, octets = unlimitedTextSize, unlimitedTextSize
+			case k == sqltype.XML || k.IsCLR():
+				characters, octets = col.typ.Size(), col.typ.Size()
+			case k.IsFloat():
+				precision = col.typ.Precision
+			case k.IsExact() && k != sqltype.Bit:
+				precision, scale = col.typ.Precision, col.typ.Scale
+			case k.IsTemporal():
+				fraction = col.typ.Scale
+			}
+			if alias := col.typ.Alias; alias != nil && alias.SchemaID != sysSchema.id {
+				domain = alias.Name
+			}
+			rows = append(rows, []any{
+				r.db.name, t.schema.name, t.name, col.name, i + 1, map[bool]string{true: "YES", false: "NO"}[col.nullable],
+				col.typ.Kind.String(), characters, octets, precision, scale, fraction, collationName(col.typ), domain,
+			})
+		}
+	}
+	return rows
+}

@@ -1,0 +1,194 @@
+// Package sqlsim is a SQL Server simulator for tests, benchmarks and demos.
+//
+// It speaks TDS on a TCP port, executes T-SQL over in-memory tables and runs
+// change data capture, and is driven as a real server is. What T-SQL cannot
+// cause (time passing, failures in mid-result) is a method of Server. It never
+// recognises a query by its text, and rejects what it does not implement with
+// error 40517. It shares no encoding or decoding code with its clients.
+//
+// The packages below it are tds (the protocol), tsql (parsing), sqltype (types
+// and values), storage (ordered trees of rows) and engine (execution and CDC).
+package sqlsim
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"iter"
+	"net"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sqlberg/sqlberg/testing/sqlsim/engine"
+	"github.com/sqlberg/sqlberg/testing/sqlsim/tsql"
+)
+
+// DefaultPassword is sa's password unless Config gives another.
+const DefaultPassword = "Sqlsim-Passw0rd"
+
+// Config configures a Server. The zero value is ready for tests.
+type Config struct {
+	Listen          string         // default 127.0.0.1:0
+	SAPassword      string         // default DefaultPassword
+	TimeZone        *time.Location // of the server's clock; default UTC
+	TLS             bool           // offer TLS, with a new self-signed certificate
+	CaptureInterval time.Duration  // between the scans of the capture jobs; default 100ms
+}
+
+// Server is a running simulator. Its methods are safe for concurrent use.
+type Server struct {
+	password string
+	engine   *engine.Engine
+	listener net.Listener
+	tls      *tls.Config
+	ctx      context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	onQuery func(sql string)
+	faults  []*fault
+}
+
+// Start listens and serves until Close.
+func Start(config Config) (*Server, error) {
+	s := &Server{password: cmp.Or(config.SAPassword, DefaultPassword)}
+	s.engine = engine.New(s.password, cmp.Or(config.TimeZone, time.UTC))
+	var err error
+	if config.TLS {
+		if s.tls, err = selfSignedTLS(); err != nil {
+			return nil, fmt.Errorf("making a certificate: %w", err)
+		}
+	}
+	if s.listener, err = net.Listen("tcp", cmp.Or(config.Listen, "127.0.0.1:0")); err != nil {
+		return nil, err
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	s.running.Go(s.accept)
+	s.running.Go(func() { s.capture(cmp.Or(config.CaptureInterval, 100*time.Millisecond)) })
+	return s, nil
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		if err != nil {
+			return
+		}
+		s.running.Go(func() { s.serve(socket) })
+	}
+}
+
+func (s *Server) capture(interval time.Duration) {
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-time.After(interval):
+			s.engine.RunCaptureJobs()
+		}
+	}
+}
+
+// Close drops every connection and waits for them to end.
+func (s *Server) Close() error {
+	var err error
+	if s.ctx.Err() == nil {
+		s.stop()
+		err = s.listener.Close()
+	}
+	s.running.Wait()
+	return err
+}
+
+// Addr returns the host and port that the server listens on.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// DSN returns a go-mssqldb connection string that logs in as sa.
+func (s *Server) DSN(database string) string {
+	query := "database=" + url.QueryEscape(cmp.Or(database, "master")) + "&encrypt="
+	if s.tls != nil {
+		query += "true&TrustServerCertificate=true"
+	} else {
+		query += "disable"
+	}
+	return (&url.URL{Scheme: "sqlserver", User: url.UserPassword("sa", s.password), Host: s.Addr(), RawQuery: query}).String()
+}
+
+// Exec runs a script as sa on a session of its own, in master if database is
+// empty. It splits the script at GO lines and stops after the first batch that
+// has an error, which it returns wrapped around a *sqltype.Error.
+func (s *Server) Exec(database, script string) error {
+	out := &firstError{}
+	session, refusals := s.engine.Connect("sa", s.password, database, out)
+	if session == nil {
+		return refusals[0]
+	}
+	for i, batch := range tsql.SplitScript(script) {
+		if session.Execute(s.ctx, batch); out.err != nil {
+			return fmt.Errorf("batch %d, %w", i+1, out.err)
+		}
+	}
+	return s.ctx.Err()
+}
+
+// Load fills an existing table, such as "dbo.lineitem", far faster than INSERT
+// and before CDC is enabled on it. A row has a value for every column that is
+// not computed or a rowversion: nil, bool, int64, float64, string, []byte or
+// time.Time, converted as T-SQL would. The caller may reuse the slice.
+func (s *Server) Load(database, table string, rows iter.Seq[[]any]) error {
+	return s.engine.Load(cmp.Or(database, "master"), table, rows)
+}
+
+// Advance moves the server's clock, which otherwise follows the real one.
+func (s *Server) Advance(d time.Duration) { s.engine.Advance(d) }
+
+// OnQuery sets a function that is called before each batch or procedure call of
+// a network client runs, with its T-SQL or else the procedure's name. It is
+// called on the connection's goroutine with no locks held, so it may call Exec.
+// Nil removes it.
+func (s *Server) OnQuery(hook func(sql string)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.onQuery = hook
+}
+
+// FailNextResult makes the first result of the next matching query fail after
+// that many rows, or at its end if it has fewer. The client gets the error with
+// that number, or for 0 a closed socket. Each call arms one failure.
+func (s *Server) FailNextResult(match func(sql string) bool, afterRows int, errorNumber int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults = append(s.faults, &fault{match: match, rowsLeft: afterRows, errorNumber: errorNumber})
+}
+
+type fault struct {
+	match       func(sql string) bool
+	rowsLeft    int
+	errorNumber int
+}
+
+func (s *Server) announce(sql string) {
+	s.mu.Lock()
+	hook := s.onQuery
+	s.mu.Unlock()
+	if hook != nil {
+		hook(sql)
+	}
+}
+
+// takeFault disarms and returns the first fault that matches, if any.
+func (s *Server) takeFault(sql string) *fault {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, f := range s.faults {
+		if f.match(sql) {
+			s.faults = slices.Delete(s.faults, i, i+1)
+			return f
+		}
+	}
+	return nil
+}
