@@ -80,7 +80,7 @@ var keyedTables = []keyedTable{
 		[]string{"k = DATEADD(day, 1, k) WHERE n % 4 = 0", "k = '9999-12-31 23:59:59.9999999' WHERE n = 2"},
 	},
 	{
-		"dbo.Offsets", "k datetimeoffset(7) NOT NULL", "PRIMARY KEY (k)",
+		"dbo.Instants", "k datetimeoffset(7) NOT NULL", "PRIMARY KEY (k)",
 		func(n int) string {
 			return fmt.Sprintf("'2024-02-29 12:00:00.%07d %s'", n, []string{"+08:00", "+00:00", "-03:30"}[n%3])
 		},

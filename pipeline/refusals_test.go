@@ -1,0 +1,138 @@
+package pipeline_test
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sqlberg/sqlberg/catalog"
+	"github.com/sqlberg/sqlberg/problem"
+	"github.com/sqlberg/sqlberg/testing/sqlsim"
+)
+
+const cleanUpItems = `EXEC sys.sp_cdc_scan; DECLARE @max binary(10) = sys.fn_cdc_get_max_lsn();
+	EXEC sys.sp_cdc_cleanup_change_table @capture_instance = N'dbo_Items', @low_water_mark = @max`
+
+func TestWhatWouldLoseChangesStopsTheTable(t *testing.T) {
+	const twoChanges = "UPDATE dbo.Items SET n = 1 WHERE id = 1; UPDATE dbo.Items SET n = 1 WHERE id = 2;\nGO\n"
+	for want, script := range map[string]string{
+		"cleanup has removed changes": twoChanges + cleanUpItems,
+		"capture instance was disabled": `EXEC sys.sp_cdc_disable_table N'dbo', N'Items', N'dbo_Items'; TRUNCATE TABLE dbo.Items;
+			EXEC sys.sp_cdc_enable_table @source_schema = N'dbo', @source_name = N'Items', @role_name = NULL`,
+		"column note nvarchar(20) was dropped or altered": "ALTER TABLE dbo.Items DROP COLUMN note",
+		"column n int was dropped or altered":             "ALTER TABLE dbo.Items ALTER COLUMN n varchar(20)",
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := newSimulatedScene(t, sqlsim.Config{})
+			s.items(3)
+			s.run()
+			s.change(script)
+			s.runFails(problem.Decision, want)
+
+			s.tables("{name: dbo.Items, target: again}")
+			s.run()
+			require.Len(t, s.lake("again").Rows, len(s.db.Read(t, "dbo.Items").Rows))
+		})
+	}
+}
+
+func TestACleanupThatRacesTheReadIsNoticed(t *testing.T) {
+	s := newSimulatedScene(t, sqlsim.Config{})
+	s.items(3)
+	s.run()
+	s.change("UPDATE dbo.Items SET n = 1 WHERE id = 1; UPDATE dbo.Items SET n = 1 WHERE id = 2")
+	cleanUp := sync.OnceValue(func() error { return s.db.Simulator.Exec(s.db.Name, cleanUpItems) })
+	s.db.Simulator.OnQuery(func(sql string) {
+		if isChangeRead(sql) && cleanUp() != nil {
+			t.Error(cleanUp())
+		}
+	})
+	s.runFails(problem.Decision, "cleanup has removed changes")
+}
+
+func TestAnErrorAmongTheChangesCommitsNone(t *testing.T) {
+	s := newSimulatedScene(t, sqlsim.Config{})
+	s.items(3)
+	s.run()
+	s.change("UPDATE dbo.Items SET n = 1")
+	s.db.Simulator.FailNextResult(isChangeRead, 3, 1205)
+	s.runFails(problem.Transient, "run again")
+	s.run()
+	s.requireEqual("dbo.Items")
+}
+
+func TestTablesThatCannotBeMirrored(t *testing.T) {
+	s := newScene(t)
+	s.create(`CREATE TABLE dbo.NoKey (a int, b int NOT NULL);
+		CREATE UNIQUE INDEX filtered ON dbo.NoKey (b) WHERE b > 0;
+		CREATE TABLE dbo.Clash (id int PRIMARY KEY, [a b] int, [a-b] int, _cdc_op int NOT NULL);
+		CREATE TABLE dbo.[a b] (id int PRIMARY KEY); CREATE TABLE dbo.[a-b] (id int PRIMARY KEY);
+		INSERT INTO dbo.Clash VALUES (1, 2, 3, 4)`, "dbo.NoKey", "dbo.Clash")
+	for _, c := range []struct {
+		entries string
+		kind    problem.Kind
+		want    string
+	}{
+		{"dbo.Missing", problem.Usage, "dbo.Missing: database " + s.db.Name + " has no such table"},
+		{"sales.*", problem.Usage, "has no such table"},
+		{"dbo.a b", problem.Decision, "sp_cdc_enable_table @source_schema = N'dbo', @source_name = N'a b'"},
+		{"dbo.a?b", problem.Usage, "would both become test.dbo_a_b"},
+		{"dbo.Clash|CLASH", problem.Usage, "listed twice"},
+		{"dbo.NoKey", problem.Decision, "no usable key"},
+		{"{name: dbo.Clash, key: [_cdc_op]}", problem.Decision, "no unique index guarantees"},
+		{"{name: dbo.Clash, key: [a b]}", problem.Usage, "NOT NULL"},
+		{"{name: dbo.Clash, key: [idd]}", problem.Usage, `names "idd"`},
+		{"dbo.Clash", problem.Usage, `would both become a_b; rename it in the manifest with columns: {"a-b": {rename: NEW_NAME}}`},
+		{"{name: dbo.Clash, columns: {a-b: {rename: other}}}", problem.Usage, `"_cdc_op", a name that it cannot have`},
+	} {
+		s.tables(strings.Split(c.entries, "|")...)
+		s.runFails(c.kind, c.want)
+	}
+
+	s.tables("{name: dbo.Clash, columns: {a-b: {rename: Other}, _cdc_op: {rename: op}}}", "dbo.*", `"!dbo.a?b"`)
+	report := s.tryRun()
+	require.Len(t, report.Tables, 2)
+	require.ErrorContains(t, report.Tables[1].Err, "no usable key")
+	require.Equal(t, map[string]string{"1": "3"}, s.cells("dbo.Clash", "other"), "one table's trouble does not stop another")
+}
+
+func TestATargetThatIsNotThisTablesIsRefused(t *testing.T) {
+	s := newScene(t)
+	s.create(`CREATE TABLE dbo.A (id int PRIMARY KEY, code int NOT NULL UNIQUE); CREATE TABLE dbo.B (id int PRIMARY KEY)`, "dbo.A", "dbo.B")
+	s.tables("{name: dbo.A, target: shared}")
+	s.run()
+
+	s.tables("{name: dbo.B, target: shared}")
+	s.runFails(problem.Decision, "test.shared already mirrors "+s.db.Name+".dbo.A")
+	s.tables("{name: dbo.A, target: shared, key: [code]}")
+	s.runFails(problem.Decision, "the key or mode is not the one")
+	s.tables("{name: dbo.A, target: shared, columns: {code: {rename: other}}}")
+	s.runFails(problem.Decision, "column code is called code in test.shared, not other")
+
+	lake, err := catalog.Open(t.Context(), catalog.Config{Warehouse: s.spec.Sink.Warehouse})
+	require.NoError(t, err)
+	defer lake.Close()
+	_, err = lake.Create(t.Context(), catalog.Name{Namespace: "test", Table: "dbo_b"}, iceberg.NewSchema(0), table.UnsortedSortOrder, []int{1})
+	require.NoError(t, err)
+	s.tables("dbo.B")
+	s.runFails(problem.Decision, "sqlberg.origin of test.dbo_b is damaged")
+}
+
+func TestALoginWithOnlyDatareaderIsEnough(t *testing.T) {
+	s := newSimulatedScene(t, sqlsim.Config{})
+	s.items(3)
+	s.db.Exec(t, `CREATE LOGIN reader WITH PASSWORD = 'Reader-2026'; CREATE USER reader FOR LOGIN reader;
+		GRANT SELECT ON dbo.Items TO reader`)
+	s.spec.Source.Address = "sqlserver://reader:Reader-2026@" + s.db.Simulator.Addr() + "?database=" + s.db.Name
+	s.runFails(problem.Decision, "ALTER ROLE db_datareader ADD MEMBER [reader]")
+
+	s.db.Exec(t, "ALTER ROLE db_datareader ADD MEMBER reader")
+	s.run()
+	s.change("DELETE FROM dbo.Items WHERE id = 1")
+	s.run()
+	s.requireEqual("dbo.Items")
+}
