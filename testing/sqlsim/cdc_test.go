@@ -112,7 +112,7 @@ func TestCaptureJob(t *testing.T) {
 }
 
 func TestLeastPrivilegeLogin(t *testing.T) {
-	sa := start(t, `CREATE TABLE t (id int PRIMARY KEY); CREATE LOGIN reader WITH PASSWORD = 'pw'; CREATE USER reader FOR LOGIN reader;
+	sa := start(t, `CREATE TABLE t (id int PRIMARY KEY); CREATE LOGIN reader WITH PASSWORD = N'pw'; CREATE USER reader FOR LOGIN reader;
 		EXEC sys.sp_cdc_enable_db; EXEC sys.sp_cdc_enable_table 'dbo', 't', @role_name = 'gate'; INSERT t VALUES (1); EXEC sys.sp_cdc_scan`)
 	reader := sa.connect(strings.Replace(sa.server.DSN("shop"), "sa:"+sqlsim.DefaultPassword, "reader:pw", 1))
 	reader.expect(`

@@ -37,6 +37,7 @@ func TestQueries(t *testing.T) {
 		SELECT COUNT(*) FROM customers WHERE id NOT IN (SELECT customer FROM orders) => 0
 		SELECT name, x.id FROM customers c OUTER APPLY (SELECT TOP 1 id FROM orders WHERE customer = c.id ORDER BY id DESC) x ORDER BY name => Ann|2; Bob|3; Cy|NULL
 		WITH big AS (SELECT id FROM orders WHERE total > 2) SELECT id FROM big UNION ALL SELECT 1.5 UNION SELECT 2 ORDER BY id => 1.0; 1.5; 2.0
+		SELECT 6 & 3 + 1, 1 | 2 & 4, 9 - 2 * 3 - 1 WHERE ((1 + 1) * 2 = 4 OR 1 = 0) AND (SELECT 1) + 1 = 2 AND ('a') LIKE 'A' AND (1) NOT IN (2) => 3|0|2
 		SELECT id FROM orders EXCEPT SELECT value FROM GENERATE_SERIES(2, 9) => 1
 		SELECT name FROM customers WITH (NOLOCK) WHERE name LIKE '[a-b]%' AND name NOT LIKE '_O_' OPTION (MAXDOP 1) => Ann
 		SELECT CASE id WHEN 1 THEN 'one' ELSE 'more' END, COALESCE(customer, 0), NULLIF(id, 4) FROM orders WHERE id IN (1, 4) ORDER BY id => one|10|1; more|0|NULL
@@ -54,6 +55,16 @@ func TestFunctions(t *testing.T) {
 		SELECT DB_NAME(), DB_ID('master'), SCHEMA_NAME(1), TYPE_NAME(189), OBJECT_ID('nothing'), SERVERPROPERTY('EngineEdition') => shop|1|dbo|timestamp|NULL|3
 		SELECT DATABASEPROPERTYEX(DB_NAME(), 'Updateability'), COLLATIONPROPERTY('Japanese_CI_AS', 'CodePage') => READ_WRITE|932
 		SELECT COUNT(DISTINCT id) FROM (SELECT NEWID() AS id FROM GENERATE_SERIES(1, 5)) g => 5`)
+}
+
+func TestSettings(t *testing.T) {
+	start(t, "").expect(`
+		SET DEADLOCK_PRIORITY LOW; SET DEADLOCK_PRIORITY -5; SET LOCK_TIMEOUT 30; SET ANSI_NULLS, NOCOUNT ON; SELECT @@LOCK_TIMEOUT => 30
+		SET TEXTSIZE 5; SELECT CAST(N'abcdef' AS nvarchar(max)), N'abcdef' COLLATE DATABASE_DEFAULT => ab|abcdef
+		EXEC ('SET TEXTSIZE 9'); SELECT @@TEXTSIZE => 5
+		SET XACT_ABORT ON; BEGIN TRAN; SELECT 1 / 0 => error 8134
+		SELECT @@TRANCOUNT => 0
+		SET ANSI_NULLS OFF => error 40517`)
 }
 
 func TestWhatIsWrongOrUnknownIsRejected(t *testing.T) {

@@ -167,7 +167,7 @@ func declaredNullable(d *ast.ColumnDefinition) (nullable, declared bool) {
 func (a *alteration) columnType(dataType ast.DataTypeReference, collation *ast.Identifier) *sqltype.Type {
 	t := a.c.dataType(dataType, 1).Collated(a.c.stateOf(a.db).collation)
 	if collation != nil {
-		t = t.Collated(collationNamed(collation.Value))
+		t = t.Collated(a.c.collationNamed(collation.Value))
 	}
 	return t
 }

@@ -29,6 +29,7 @@ func (e *Engine) RunCaptureJobs() {
 	}
 }
 
+// scanNow captures everything, whatever limits it is given.
 func (c *compiler) scanNow(parameters) {
 	c.requireCDCOwner()
 	c.requireNoTransaction("sp_cdc_scan")

@@ -163,14 +163,10 @@ func capturedColumns(t *table, list string) []*column {
 		return t.columns
 	}
 	var listed []int
-	depth := 0
+	quoted := false
 	for _, name := range strings.FieldsFunc(list, func(r rune) bool {
-		if r == '[' {
-			depth = 1
-		} else if r == ']' {
-			depth = 0
-		}
-		return r == ',' && depth == 0
+		quoted = r == '[' || quoted && r != ']'
+		return r == ',' && !quoted
 	}) {
 		i := columnPosition(t.columns, splitName(strings.TrimSpace(name))[0])
 		if i < 0 {

@@ -186,7 +186,10 @@ func (c *compiler) systemType(k sqltype.Kind, parameters []ast.ScalarExpression,
 	return sqltype.Of(k).Collated(c.state().collation)
 }
 
-func collationNamed(name string) *sqltype.Collation {
+func (c *compiler) collationNamed(name string) *sqltype.Collation {
+	if same(name, "DATABASE_DEFAULT") || same(name, "CATALOG_DEFAULT") {
+		return c.state().collation
+	}
 	collation, ok := sqltype.CollationNamed(name)
 	if !ok {
 		panic(fail(448, "Invalid collation '%s'.", name))

@@ -72,7 +72,7 @@ func (c *compiler) createDatabase(st *ast.CreateDatabaseStatement) {
 		panic(fail(1801, "Database '%s' already exists. Choose a different database name.", name))
 	}
 	if st.Collation != nil {
-		collation = collationNamed(st.Collation.Value)
+		collation = c.collationNamed(st.Collation.Value)
 	}
 	e.changeServer(func(server *serverState) {
 		// A new database takes the lowest free id.

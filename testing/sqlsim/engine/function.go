@@ -88,7 +88,7 @@ func (c *compiler) method(e *expr, name string, args []*expr) *expr {
 		if !k.IsString() {
 			panic(fail(447, "Expression type %s is invalid for COLLATE clause.", k))
 		}
-		t := e.typ.Collated(collationNamed(sqltype.DecodeString(args[0].eval(), args[0].typ)))
+		t := e.typ.Collated(c.collationNamed(sqltype.DecodeString(args[0].eval(), args[0].typ)))
 		collated := *c.coerce(e, t)
 		collated.rank, collated.name = rankExplicit, ""
 		return &collated

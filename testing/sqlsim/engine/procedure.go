@@ -205,7 +205,7 @@ var systemProcedures = map[string]struct {
 	"sp_cdc_disable_table":        {"@source_schema! @source_name! @capture_instance!", (*compiler).disableTableCDC},
 	"sp_cdc_start_job":            {"@job_type", func(c *compiler, p parameters) { c.setJob(p, false) }},
 	"sp_cdc_stop_job":             {"@job_type", func(c *compiler, p parameters) { c.setJob(p, true) }},
-	"sp_cdc_scan":                 {"", (*compiler).scanNow},
+	"sp_cdc_scan":                 {"@maxtrans @maxscans", (*compiler).scanNow},
 	"sp_cdc_cleanup_change_table": {"@capture_instance! @low_water_mark! @threshold", (*compiler).cleanUpChangeTable},
 	"sp_addrolemember": {"@rolename! @membername!", func(c *compiler, p parameters) {
 		c.setMembership(p["@rolename"].text(), p["@membername"].text(), true)

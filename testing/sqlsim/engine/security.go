@@ -233,10 +233,14 @@ func (c *compiler) createLogin(st *ast.CreateLoginStatement) {
 	if !ok {
 		panic(unsupportedNode(st.Source))
 	}
+	password, ok := source.Password.(*ast.StringLiteral)
+	if !ok {
+		panic(failAt(15, 102, "Incorrect syntax near 'PASSWORD'."))
+	}
 	if c.session.engine.login(st.Name.Value) != nil {
 		panic(fail(15025, "The server principal '%s' already exists.", st.Name.Value))
 	}
-	l := &login{name: st.Name.Value, password: c.constantText(source.Password)}
+	l := &login{name: st.Name.Value, password: password.Value}
 	c.session.engine.changeServer(func(server *serverState) { server.logins = append(server.logins, l) })
 }
 

@@ -170,7 +170,7 @@ func (c *compiler) compound(kind string, left, right ast.ScalarExpression) *expr
 		return c.scalar(right)
 	}
 	operation := strings.Replace(strings.TrimSuffix(kind, "Equals"), "Mod", "Modulo", 1)
-	return c.scalar(&ast.BinaryExpression{BinaryExpressionType: operation, FirstExpression: left, SecondExpression: right})
+	return c.binary(operation, c.scalar(left), c.scalar(right))
 }
 
 // runSelect sends a query's result, or assigns its variables, and counts the rows.

@@ -218,7 +218,8 @@ func (c *handshakeConn) Write(p []byte) (int, error) {
 	if c.done {
 		return c.Conn.Write(p)
 	}
-	f := framer{kind: PreLogin, packetSize: DefaultPacketSize}
+	// The client's packet size is not known yet, and may be the smallest.
+	f := framer{kind: PreLogin, packetSize: minPacketSize}
 	packets, _ := f.frame(nil, p, true)
 	if _, err := c.Conn.Write(packets); err != nil {
 		return 0, err

@@ -117,7 +117,10 @@ func prepare(text string) (prepared string, offsets int, err error) {
 		}
 		switch word {
 		case "(":
-			depth++
+			// teesql ends a condition that opens with a parenthesis too early, unless a sign comes first.
+			if depth++; conditionStarters[previous] && operandFollowers[strings.ToUpper(afterParentheses(tokens[i:]))] {
+				replace(token.Pos, token.Pos, " +")
+			}
 		case ")":
 			depth--
 		case ",":
@@ -137,6 +140,10 @@ func prepare(text string) (prepared string, offsets int, err error) {
 			if !inDefinition {
 				replace(token.Pos, next.Pos+len(next.Literal), ".["+CollateMethod+"]('"+strings.Trim(next.Literal, "[]")+"')")
 			}
+		case "PASSWORD":
+			if inDefinition && depth == 0 && next.Literal == "=" && tokens[i+2].Type == parser.TokenNationalString {
+				replace(tokens[i+2].Pos, tokens[i+2].Pos+len("N"), "")
+			}
 		case "OFFSET":
 			if next.Type == parser.TokenNumber || next.Literal == "(" || strings.HasPrefix(next.Literal, "@") {
 				offsets++
@@ -154,6 +161,27 @@ func prepare(text string) (prepared string, offsets int, err error) {
 		return "", 0, syntaxError(previous)
 	}
 	return out.String() + text[copied:], offsets, nil
+}
+
+var (
+	conditionStarters = wordSet("WHERE HAVING ON WHEN IF WHILE AND OR NOT (")
+	operandFollowers  = wordSet("+ - * / % & | ^ . COLLATE LIKE BETWEEN IN IS NOT")
+)
+
+// afterParentheses returns the token after the parenthesis that closes the first.
+func afterParentheses(tokens []parser.Token) string {
+	depth := 0
+	for i, token := range tokens {
+		switch token.Type {
+		case parser.TokenLParen:
+			depth++
+		case parser.TokenRParen:
+			if depth--; depth == 0 {
+				return tokens[i+1].Literal
+			}
+		}
+	}
+	return ""
 }
 
 var separator = regexp.MustCompile(`(?im)^[ \t]*GO[ \t]*\r?$`)
