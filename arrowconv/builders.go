@@ -24,6 +24,8 @@ type builder interface {
 	// buffers returns the array's buffers after the validity bitmap.
 	buffers(rows int) []*memory.Buffer
 	size(rows int) int
+	// grow makes room for so many times the rows that it has.
+	grow(rows, times int)
 }
 
 func newBuilder(c Column) builder {
@@ -136,6 +138,8 @@ func (b *fixedBuilder[T]) buffers(rows int) []*memory.Buffer {
 
 func (b *fixedBuilder[T]) size(rows int) int { return len(arrow.GetBytes(b.values[:rows])) }
 
+func (b *fixedBuilder[T]) grow(rows, times int) { b.values = slices.Grow(b.values, rows*(times-1)) }
+
 // bitBuilder gathers a byte a row and packs them when the batch is taken.
 type bitBuilder struct{ fixedBuilder[byte] }
 
@@ -193,6 +197,10 @@ func (b *bytesBuilder) buffers(rows int) []*memory.Buffer {
 }
 
 func (b *bytesBuilder) size(rows int) int { return 4*rows + int(b.offsets[rows]) }
+
+func (b *bytesBuilder) grow(rows, times int) {
+	b.offsets, b.data = slices.Grow(b.offsets, rows*(times-1)), slices.Grow(b.data, len(b.data)*(times-1))
+}
 
 // reserve makes room for n more elements. It doubles, where append would grow a
 // large slice by a quarter and so copy it many times over.

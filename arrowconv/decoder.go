@@ -66,6 +66,13 @@ func (d *Decoder) Add(buf []byte, cells [][]Cell) error {
 	return nil
 }
 
+// Grow makes room, in one step, for so many times the rows gathered.
+func (d *Decoder) Grow(times int) {
+	for _, b := range d.builders {
+		b.grow(d.rows, times)
+	}
+}
+
 // Rows returns the number of rows gathered.
 func (d *Decoder) Rows() int { return d.rows }
 

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"slices"
 	"time"
 
@@ -22,12 +23,11 @@ import (
 	"github.com/sqlberg/sqlberg/source"
 )
 
-const (
-	// parallelReads is how many chunks and change tables are read at once. Each holds a batch, so it bounds memory.
-	parallelReads = 4
-	// parallelTables is how many tables are under way at once.
-	parallelTables = 4
-)
+// parallelTables is how many tables are under way at once.
+const parallelTables = 4
+
+// parallelReads is how many chunks and change tables are read at once. Each holds a batch, so it bounds memory.
+var parallelReads = min(max(runtime.GOMAXPROCS(0), 2), 4)
 
 // Options are a run's outputs besides its Report. The zero value is silent.
 type Options struct {
@@ -47,7 +47,7 @@ type run struct {
 // Run loads what is missing, applies the changes captured so far, and returns.
 // Its error is for what stopped all tables; their own are in the Report.
 func Run(ctx context.Context, spec manifests.Pipeline, options Options) (report Report, err error) {
-	r := &run{Options: options, reads: semaphore.NewWeighted(parallelReads)}
+	r := &run{Options: options, reads: semaphore.NewWeighted(int64(parallelReads))}
 	r.Log = cmp.Or(r.Log, slog.New(slog.DiscardHandler))
 	if r.Progress == nil {
 		r.Progress = func(Progress) {}

@@ -100,14 +100,22 @@ type batcher struct {
 	*arrowconv.Decoder
 	use    func(arrow.RecordBatch) error
 	useErr error
+	grown  bool
 }
 
 func (b *batcher) Add(buf []byte, cells [][]arrowconv.Cell) error {
-	// Narrow rows are limited by count, because sorting them costs memory by the row.
-	const batchRows = 512 << 10
-	if err := b.Decoder.Add(buf, cells); err != nil || b.Size() < batchBytes && b.Rows() < batchRows {
+	if err := b.Decoder.Add(buf, cells); err != nil {
 		return err
 	}
-	b.useErr = b.Flush(b.use)
+	// Narrow rows are limited by count, because sorting them costs memory by the row.
+	const batchRows, growAt = 512 << 10, 32
+	switch size := max(b.Size(), b.Rows()*(batchBytes/batchRows)); {
+	case size >= batchBytes:
+		b.grown, b.useErr = true, b.Flush(b.use)
+	case size >= batchBytes/growAt && !b.grown:
+		// A result that has come this far is likely to fill the batch, and doubling would leave as much again in garbage.
+		b.Grow(batchBytes/size + 2)
+		b.grown = true
+	}
 	return b.useErr
 }

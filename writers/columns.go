@@ -17,6 +17,8 @@ const gatherRows = 1024
 // gatherer writes chosen rows of an Arrow array to a Parquet column, so that
 // sorting a batch never has to copy it.
 type gatherer struct {
+	dictionary dictionary
+
 	present [gatherRows]int32
 	levels  [gatherRows]int16
 
@@ -51,6 +53,12 @@ func (g *gatherer) writeColumn(out file.ColumnChunkWriter, column arrow.Array, r
 	optional := out.Descr().MaxDefinitionLevel() > 0
 	if !optional && column.NullN() > 0 {
 		return errNullKey
+	}
+	if g.dictionary.build(out.Type(), column, rows) {
+		return g.dictionary.write(out.(dictionaryWriter), column)
+	}
+	if out.Type() != parquet.Types.Boolean { // It never has a dictionary to give up.
+		out.FallbackToPlain()
 	}
 	for len(rows) > 0 {
 		part := rows[:min(len(rows), gatherRows)]
@@ -100,11 +108,7 @@ func (g *gatherer) writeValues(out file.ColumnChunkWriter, column arrow.Array, r
 	case *file.Float64ColumnChunkWriter:
 		_, err = w.WriteBatch(gather(g.doubles[:], column, rows), levels, nil)
 	case *file.ByteArrayColumnChunkWriter:
-		values := bytesOf(column)
-		for i, row := range rows {
-			g.strings[i] = values.at(row)
-		}
-		_, err = w.WriteBatch(g.strings[:len(rows)], levels, nil)
+		_, err = w.WriteBatch(gatherBytes(g.strings[:], column, rows), levels, nil)
 	case *file.FixedLenByteArrayColumnChunkWriter:
 		values, skip := column.(*array.Decimal128).Values(), 16-w.Descr().TypeLength()
 		for i, row := range rows {
@@ -123,6 +127,14 @@ func gather[T int32 | int64 | float32 | float64](dst []T, column arrow.Array, ro
 	values := arrow.GetValues[T](column.Data(), 1)
 	for i, row := range rows {
 		dst[i] = values[row]
+	}
+	return dst[:len(rows)]
+}
+
+func gatherBytes(dst []parquet.ByteArray, column arrow.Array, rows []int32) []parquet.ByteArray {
+	values := bytesOf(column)
+	for i, row := range rows {
+		dst[i] = values.at(row)
 	}
 	return dst[:len(rows)]
 }

@@ -108,7 +108,7 @@ func writeDeletes(store Store, f *dataFile) (iceberg.DataFile, error) {
 	for deleted := f.deleted.ManyIterator(); ; {
 		n := deleted.NextMany(arrow.GetData[uint64](arrow.GetBytes(positions)))
 		// A failed write is reported by close.
-		if n == 0 || w.writeRowGroup([]arrow.Array{path, int64Array(positions[:n])}, rows[:n]) != nil {
+		if n == 0 || w.writeRowGroup([]arrow.Array{path, intArray(positions[:n])}, rows[:n]) != nil {
 			break
 		}
 	}

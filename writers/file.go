@@ -18,8 +18,7 @@ import (
 // pageBytes keeps pages small, since finding a key costs a page.
 const pageBytes = 128 << 10
 
-// fileWriter writes one Parquet file with version 1 pages and only the PLAIN and
-// dictionary encodings, which is what every release of Spark and Trino reads.
+// fileWriter writes one Parquet file.
 type fileWriter struct {
 	store  Store
 	fields []iceberg.NestedField
@@ -47,7 +46,7 @@ func (w *fileWriter) writeRowGroup(columns []arrow.Array, rows []int32) error {
 
 func (w *fileWriter) tryRowGroup(columns []arrow.Array, rows []int32) error {
 	if w.parquet == nil {
-		if err := w.open(columns, rows); err != nil {
+		if err := w.open(); err != nil {
 			return err
 		}
 	}
@@ -69,26 +68,29 @@ func (w *fileWriter) tryRowGroup(columns []arrow.Array, rows []int32) error {
 	return group.Close()
 }
 
-func (w *fileWriter) open(columns []arrow.Array, rows []int32) error {
+// properties asks for version 1 pages and the default encodings, PLAIN and
+// dictionary, which are what every release of Spark and Trino reads.
+func (w *fileWriter) properties() *parquet.WriterProperties {
 	options := []parquet.WriterProperty{
-		parquet.WithCompression(compress.Codecs.Zstd),
-		parquet.WithCompressionLevel(1),
 		parquet.WithDataPageVersion(parquet.DataPageV1),
 		parquet.WithDataPageSize(pageBytes),
+		parquet.WithBatchSize(dictionaryPageRows),
+		parquet.WithCompression(compress.Codecs.Zstd),
+		parquet.WithCompressionLevel(1),
 		parquet.WithPageIndexEnabled(true),
 		parquet.WithStoreDecimalAsInteger(true),
 		parquet.WithRootRepetition(parquet.Repetitions.Required),
-		parquet.WithDictionaryDefault(false),
 	}
-	for i, column := range columns {
-		if dictionaryPays(column, rows) {
-			// The library would otherwise judge again, by the first few rows.
-			name := w.fields[i].Name
-			options = append(options, parquet.WithDictionaryFor(name, true), parquet.WithDictionaryCostFallbackFor(name, false))
+	for _, field := range w.fields {
+		if field.Type.Equals(iceberg.PrimitiveTypes.String) { // Only text gains from the slower level.
+			options = append(options, parquet.WithCompressionLevelFor(field.Name, 3))
 		}
 	}
-	properties := parquet.NewWriterProperties(options...)
+	return parquet.NewWriterProperties(options...)
+}
 
+func (w *fileWriter) open() error {
+	properties := w.properties()
 	arrowSchema, err := table.SchemaToArrowSchema(iceberg.NewSchema(0, w.fields...), nil, true, false)
 	if err != nil {
 		return err
@@ -103,35 +105,6 @@ func (w *fileWriter) open(columns []arrow.Array, rows []int32) error {
 	w.buffered = bufio.NewWriterSize(w.out, pageBytes)
 	w.parquet, err = file.NewParquetWriterWithError(w.buffered, schema.Root(), file.WithWriterProps(properties))
 	return err
-}
-
-// dictionaryPays samples rows from all over the batch, since sorted data repeats only locally.
-func dictionaryPays(column arrow.Array, rows []int32) bool {
-	const sampleRows, longValue = 4096, 512
-	if column.Len() == 1 {
-		return len(rows) > 1
-	}
-	encode, err := encoderFor(column)
-	if err != nil {
-		return false
-	}
-	var (
-		distinct = map[string]struct{}{}
-		sampled  int
-		value    []byte
-	)
-	for i := 0; i < len(rows); i += max(len(rows)/sampleRows, 1) {
-		if column.IsValid(int(rows[i])) {
-			if value = encode(value[:0], int(rows[i])); len(value) > longValue {
-				return false
-			}
-			if _, seen := distinct[string(value)]; !seen {
-				distinct[string(value)] = struct{}{}
-			}
-			sampled++
-		}
-	}
-	return len(distinct)*10 < sampled*6
 }
 
 func (w *fileWriter) size() int64 { return w.parquet.TotalBytesWritten() }

@@ -3,6 +3,7 @@ package writers
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -117,4 +118,55 @@ func TestAPageWithAnEmptyStringCountsInTheFooter(t *testing.T) {
 	statistics := table.parquet(f).MetaData().RowGroups[0].Columns[1].MetaData.Statistics
 	require.Equal(t, []byte{}, statistics.MinValue)
 	require.Equal(t, "zebra", string(statistics.MaxValue))
+}
+
+func TestADictionaryOfOneEmptyString(t *testing.T) {
+	table := newTestTable(t, key1(intType), stringType)
+	var rows [][]string
+	for i := range 2 * leastRepeats {
+		rows = append(rows, []string{fmt.Sprint(i), ""})
+	}
+	f := table.load(table.batch(rows...)).Added[0]
+	require.Equal(t, []string{"23", ""}, table.fileRows(f)[23][:2])
+	require.Subset(t, f.UpperBoundValues(), map[int][]byte{2: {}})
+}
+
+func TestDictionaryPagesKeepTheirValuesAndStatistics(t *testing.T) {
+	table := newTestTable(t, key1(intType), intType, decimalType(12), stringType, stringType)
+	var rows [][]string
+	for i := range dictionaryPageRows + 100 {
+		n := i%700 - 5
+		row := []string{fmt.Sprint(i), fmt.Sprint(n), fmt.Sprint(n), strings.Repeat("\x00", i%3) + strings.Repeat("é", i%5), fmt.Sprint("a long text ", n)}
+		switch {
+		case i >= dictionaryPageRows: // The second page has one value, or none.
+			row[1], row[2], row[3], row[4] = "(null)", "1000", "(null)", "z"
+		case i%1000 == 999:
+			row[1], row[4] = "(null)", "(null)"
+		}
+		rows = append(rows, row)
+	}
+	batch := table.batch(rows...)
+	f := table.load(batch).Added[0]
+	want := texts(batch)
+	for i, row := range table.fileRows(f) {
+		if !slices.Equal(want[i], row[:5]) {
+			require.Equal(t, want[i], row[:5])
+		}
+	}
+	require.Equal(t, []int64{132, 0, 100, 32}, []int64{f.NullValueCounts()[2], f.NullValueCounts()[3], f.NullValueCounts()[4], f.NullValueCounts()[5]})
+	require.Subset(t, f.LowerBoundValues(), map[int][]byte{2: {0xFB, 0xFF, 0xFF, 0xFF}, 3: {0xFE, 0x0C}, 4: {}, 5: []byte("a long text -1")})
+	require.Subset(t, f.UpperBoundValues(), map[int][]byte{2: {0xB6, 2, 0, 0}, 3: {0x01, 0x86, 0xA0}, 4: []byte("éééé"), 5: []byte("z")})
+
+	r := table.parquet(f)
+	for column := 1; column <= 4; column++ {
+		require.True(t, r.MetaData().RowGroups[0].Columns[column].MetaData.IsSetDictionaryPageOffset())
+	}
+	indexes, err := r.GetPageIndexReader().RowGroup(0)
+	require.NoError(t, err)
+	pages, err := indexes.GetColumnIndex(4)
+	require.NoError(t, err)
+	require.Equal(t, [][]byte{[]byte("a long text 99"), []byte("z")}, pages.GetMaxValues())
+	pages, err = indexes.GetColumnIndex(1)
+	require.NoError(t, err)
+	require.Equal(t, []bool{false, true}, pages.GetNullPages())
 }

@@ -16,12 +16,12 @@ func (d *Delta) stamped(batch arrow.RecordBatch, seqBuffer *[]int64, op, lsn, co
 	for i := range seqs {
 		seqs[i] = next + int64(i)
 	}
-	return append(batch.Columns()[:batch.NumCols():batch.NumCols()], op, lsn, committedAt, oneInstant(d.syncedAt), int64Array(seqs))
+	return append(batch.Columns()[:batch.NumCols():batch.NumCols()], op, lsn, committedAt, oneInstant(d.syncedAt), intArray(seqs))
 }
 
-func int64Array(values []int64) arrow.Array {
+func intArray[T int32 | int64](values []T) arrow.Array {
 	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(values))}
-	return array.NewInt64Data(array.NewData(arrow.PrimitiveTypes.Int64, len(values), buffers, nil, 0, 0))
+	return array.MakeFromData(array.NewData(arrow.GetDataType[T](), len(values), buffers, nil, 0, 0))
 }
 
 // oneString and oneInstant return arrays of one value, which the file writer repeats for every row.

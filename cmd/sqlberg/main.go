@@ -21,7 +21,7 @@ import (
 )
 
 // heapLimit makes the collector work harder before the process reaches 512 MiB.
-const heapLimit = 400 << 20
+const heapLimit = 384 << 20
 
 func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
