@@ -28,12 +28,17 @@ func (s *Server) serve(socket net.Conn) {
 	defer hangUp()
 	context.AfterFunc(ctx, func() { socket.Close() })
 
+	out := &reply{server: s, hangUp: func() {
+		socket.Close()
+		hangUp()
+	}}
+	defer s.track(out)()
+
 	stream, login, err := tds.Accept(socket, s.tls, version)
 	if err != nil {
 		return
 	}
-	out := &reply{server: s, hangUp: func() { socket.Close() }}
-	session, refusals := s.engine.Connect(login.User, login.Password, login.Database, out)
+	session, refusals := s.logIn(out, engine.Login{User: login.User, Password: login.Password, Database: login.Database, Counts: &s.counts})
 	if session == nil {
 		w := tds.NewWriter(stream, engine.ServerName, 0)
 		for _, refusal := range refusals {
@@ -43,6 +48,7 @@ func (s *Server) serve(socket net.Conn) {
 		_ = w.End() // the connection closes either way
 		return
 	}
+	defer session.Close()
 	out.Writer = tds.NewWriter(stream, engine.ServerName, session.ID)
 	database, collation := session.Database()
 	if out.AcceptLogin(login, version, database, collation) != nil {
@@ -79,7 +85,7 @@ func readRequests(ctx context.Context, stream io.Reader, packetSize int, request
 }
 
 func (r *reply) answer(session *engine.Session, req request) error {
-	r.sql, r.fault = "", nil
+	r.beginRequest("")
 	if req.Reset {
 		session.Reset()
 		r.ConnectionReset()
@@ -104,7 +110,7 @@ func (r *reply) answer(session *engine.Session, req request) error {
 
 func (r *reply) run(session *engine.Session, req request) error {
 	announce := func(sql string) {
-		r.sql = sql
+		r.beginRequest(sql)
 		r.server.announce(sql)
 	}
 	switch req.Type {

@@ -23,7 +23,7 @@ type client struct {
 
 // start runs the script in a new database. Capture runs only when a test asks for it.
 func start(t testing.TB, script string) client {
-	return startWith(t, sqlsim.Config{CaptureInterval: time.Hour}, script)
+	return startWith(t, sqlsim.Config{CaptureInterval: -1}, script)
 }
 
 func startWith(t testing.TB, config sqlsim.Config, script string) client {

@@ -3,6 +3,7 @@ package sqlsim
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/sqlberg/sqlberg/testing/sqlsim/engine"
 	"github.com/sqlberg/sqlberg/testing/sqlsim/sqltype"
@@ -14,8 +15,18 @@ type reply struct {
 	*tds.Writer
 	server *Server
 	hangUp func()
-	sql    string // of the running request
-	fault  *fault // of the current result
+
+	sql      string // of the running request
+	answered bool   // it has begun a result
+	rows     int    // sent of the current result
+	pauses   []*fault
+	failure  *fault
+}
+
+func (r *reply) Disconnect() { r.hangUp() }
+
+func (r *reply) beginRequest(sql string) {
+	r.sql, r.answered, r.pauses, r.failure = sql, false, nil, nil
 }
 
 func (r *reply) Columns(columns []engine.Column, orderedBy []int) {
@@ -24,21 +35,35 @@ func (r *reply) Columns(columns []engine.Column, orderedBy []int) {
 		described[i] = tds.Column(c)
 	}
 	r.Writer.Columns(described, orderedBy)
-	r.fault = r.server.takeFault(r.sql)
+	r.rows, r.pauses, r.failure = 0, nil, nil
+	if !r.answered {
+		r.answered = true
+		r.pauses, r.failure = r.server.takeFaults(r.sql)
+		r.pause(0)
+	}
+}
+
+// pause takes the pauses that are due after that many rows.
+func (r *reply) pause(rows int) {
+	for ; len(r.pauses) > 0 && r.pauses[0].afterRows <= rows; r.pauses = r.pauses[1:] {
+		r.pauses[0].do()
+	}
 }
 
 func (r *reply) Row(values []sqltype.Value) error {
-	if r.fault != nil {
-		if r.fault.rowsLeft--; r.fault.rowsLeft < 0 {
-			return r.EndRows()
-		}
+	if r.failure != nil && r.rows >= r.failure.afterRows {
+		return r.EndRows()
 	}
-	return r.Writer.Row(values)
+	err := r.Writer.Row(values)
+	r.rows++
+	r.pause(r.rows)
+	return err
 }
 
 func (r *reply) EndRows() error {
-	f := r.fault
-	if r.fault = nil; f == nil {
+	r.pause(math.MaxInt)
+	f := r.failure
+	if r.failure = nil; f == nil {
 		return nil
 	}
 	if f.errorNumber == 0 {
@@ -88,3 +113,4 @@ func (*firstError) ReturnValue(int, string, *sqltype.Type, sqltype.Value) {}
 func (*firstError) DatabaseChanged(string, *sqltype.Collation)            {}
 func (*firstError) TransactionBegan(uint64)                               {}
 func (*firstError) TransactionEnded(uint64, bool)                         {}
+func (*firstError) Disconnect()                                           {}

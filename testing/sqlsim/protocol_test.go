@@ -85,8 +85,9 @@ func TestAPooledConnectionIsReset(t *testing.T) {
 	assert.Equal(t, []any{first, "shop", 0}, []any{second, database, transactions})
 }
 
-func TestAResultIsASnapshotAndBlocksNoWriter(t *testing.T) {
-	c := start(t, "CREATE TABLE t (id int PRIMARY KEY, filler char(500)); INSERT t SELECT value, '' FROM GENERATE_SERIES(1, 40000)")
+func TestAVersionedResultIsASnapshotAndBlocksNoWriter(t *testing.T) {
+	c := start(t, "ALTER DATABASE shop SET READ_COMMITTED_SNAPSHOT ON;"+
+		"CREATE TABLE t (id int PRIMARY KEY, filler char(500)); INSERT t SELECT value, '' FROM GENERATE_SERIES(1, 40000)")
 	rows, err := c.conn.QueryContext(t.Context(), "SELECT * FROM t")
 	require.NoError(t, err)
 	defer rows.Close()
@@ -121,7 +122,7 @@ func TestOnQuery(t *testing.T) {
 }
 
 func TestFailNextResult(t *testing.T) {
-	const query = "SELECT value FROM GENERATE_SERIES(1, @p1)"
+	const query = "SELECT value FROM GENERATE_SERIES(1, @p1) ORDER BY 1"
 	c := start(t, "")
 	matches := func(sql string) bool { return sql == query }
 	c.server.FailNextResult(matches, 2, 1205)

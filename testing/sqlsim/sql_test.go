@@ -100,7 +100,7 @@ func TestChangingRows(t *testing.T) {
 		UPDATE o SET total += 1 FROM orders o JOIN customers c ON c.id = o.customer WHERE c.name = 'Ann'; SELECT SUM(total) FROM orders => 15.50
 		DELETE TOP (1) FROM orders WHERE customer = 10; SELECT COUNT(*) FROM orders => 3
 		TRUNCATE TABLE customers; INSERT customers (name) VALUES ('Flo'); SELECT id FROM customers => 10
-		CREATE TABLE heap (a int, v rowversion); INSERT heap (a) VALUES (1), (1); UPDATE heap SET a = 2; SELECT * FROM heap => 2|0x00000000000007D3; 2|0x00000000000007D4`)
+		CREATE TABLE heap (a int, v rowversion); INSERT heap (a) VALUES (1), (1); UPDATE heap SET a = 2; SELECT * FROM heap ORDER BY v => 2|0x00000000000007D3; 2|0x00000000000007D4`)
 }
 
 func TestChangingDefinitions(t *testing.T) {

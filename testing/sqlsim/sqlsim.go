@@ -18,7 +18,6 @@ import (
 	"iter"
 	"net"
 	"net/url"
-	"slices"
 	"sync"
 	"time"
 
@@ -35,7 +34,9 @@ type Config struct {
 	SAPassword      string         // default DefaultPassword
 	TimeZone        *time.Location // of the server's clock; default UTC
 	TLS             bool           // offer TLS, with a new self-signed certificate
-	CaptureInterval time.Duration  // between the scans of the capture jobs; default 100ms
+	CaptureInterval time.Duration  // between the scans of the capture jobs; default 100ms; if negative, only sp_cdc_scan captures
+	Seed            uint64         // of every random choice but the GUIDs that tell databases apart
+	Provider        string         // "rds" or "cloudsql" to have that service's way of enabling CDC
 }
 
 // Server is a running simulator. Its methods are safe for concurrent use.
@@ -47,17 +48,26 @@ type Server struct {
 	ctx      context.Context
 	stop     context.CancelFunc
 	running  sync.WaitGroup
+	counts   engine.Counts
 
-	mu      sync.Mutex
-	onQuery func(sql string)
-	faults  []*fault
+	mu          sync.Mutex
+	onQuery     func(sql string)
+	faults      []*fault
+	clients     map[*reply]*engine.Replica // every network connection, and the secondary that it is on
+	refusals    map[string]int             // by lower-case database name
+	secondaries []*secondary
 }
 
 // Start listens and serves until Close.
 func Start(config Config) (*Server, error) {
-	s := &Server{password: cmp.Or(config.SAPassword, DefaultPassword)}
-	s.engine = engine.New(s.password, cmp.Or(config.TimeZone, time.UTC))
+	s := &Server{password: cmp.Or(config.SAPassword, DefaultPassword), clients: map[*reply]*engine.Replica{}, refusals: map[string]int{}}
 	var err error
+	s.engine, err = engine.New(engine.Config{
+		SAPassword: s.password, Zone: cmp.Or(config.TimeZone, time.UTC), Seed: config.Seed, Provider: config.Provider,
+	})
+	if err != nil {
+		return nil, err
+	}
 	if config.TLS {
 		if s.tls, err = selfSignedTLS(); err != nil {
 			return nil, fmt.Errorf("making a certificate: %w", err)
@@ -68,7 +78,9 @@ func Start(config Config) (*Server, error) {
 	}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.running.Go(s.accept)
-	s.running.Go(func() { s.capture(cmp.Or(config.CaptureInterval, 100*time.Millisecond)) })
+	if config.CaptureInterval >= 0 {
+		s.running.Go(func() { s.runJobs(cmp.Or(config.CaptureInterval, 100*time.Millisecond)) })
+	}
 	return s, nil
 }
 
@@ -82,13 +94,13 @@ func (s *Server) accept() {
 	}
 }
 
-func (s *Server) capture(interval time.Duration) {
+func (s *Server) runJobs(interval time.Duration) {
 	for {
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-time.After(interval):
-			s.engine.RunCaptureJobs()
+			s.engine.RunJobs()
 		}
 	}
 }
@@ -123,10 +135,11 @@ func (s *Server) DSN(database string) string {
 // has an error, which it returns wrapped around a *sqltype.Error.
 func (s *Server) Exec(database, script string) error {
 	out := &firstError{}
-	session, refusals := s.engine.Connect("sa", s.password, database, out)
+	session, refusals := s.engine.Connect(engine.Login{User: "sa", Password: s.password, Database: database}, out)
 	if session == nil {
 		return refusals[0]
 	}
+	defer session.Close()
 	for i, batch := range tsql.SplitScript(script) {
 		if session.Execute(s.ctx, batch); out.err != nil {
 			return fmt.Errorf("batch %d, %w", i+1, out.err)
@@ -156,21 +169,6 @@ func (s *Server) OnQuery(hook func(sql string)) {
 	s.onQuery = hook
 }
 
-// FailNextResult makes the first result of the next matching query fail after
-// that many rows, or at its end if it has fewer. The client gets the error with
-// that number, or for 0 a closed socket. Each call arms one failure.
-func (s *Server) FailNextResult(match func(sql string) bool, afterRows int, errorNumber int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.faults = append(s.faults, &fault{match: match, rowsLeft: afterRows, errorNumber: errorNumber})
-}
-
-type fault struct {
-	match       func(sql string) bool
-	rowsLeft    int
-	errorNumber int
-}
-
 func (s *Server) announce(sql string) {
 	s.mu.Lock()
 	hook := s.onQuery
@@ -180,15 +178,9 @@ func (s *Server) announce(sql string) {
 	}
 }
 
-// takeFault disarms and returns the first fault that matches, if any.
-func (s *Server) takeFault(sql string) *fault {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i, f := range s.faults {
-		if f.match(sql) {
-			s.faults = slices.Delete(s.faults, i, i+1)
-			return f
-		}
-	}
-	return nil
+// Counts tells how much avoidable work network clients have asked for on user
+// tables and change tables. Scans are reads of a whole table to which neither a
+// seek nor an index's order applied.
+func (s *Server) Counts() struct{ Sorts, Scans int64 } {
+	return struct{ Sorts, Scans int64 }{s.counts.Sorts.Load(), s.counts.Scans.Load()}
 }

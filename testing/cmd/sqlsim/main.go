@@ -19,6 +19,7 @@ func main() {
 	flag.StringVar(&config.Listen, "listen", "127.0.0.1:1433", "the `address` to listen on")
 	flag.StringVar(&config.SAPassword, "sa-password", sqlsim.DefaultPassword, "the `password` of the sa login")
 	flag.BoolVar(&config.TLS, "tls", false, "offer TLS, with a self-signed certificate")
+	flag.Uint64Var(&config.Seed, "seed", 0, "the `seed` of the simulator's random choices")
 	flag.Func("time-zone", "the server's time `zone`, such as Asia/Singapore (default UTC)", func(name string) (err error) {
 		config.TimeZone, err = time.LoadLocation(name)
 		return err

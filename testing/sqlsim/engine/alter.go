@@ -59,9 +59,13 @@ func (c *compiler) alter(statement ast.Statement, name *ast.SchemaObjectName, ch
 		c.session.redefine(state, state.unchangedTable(a.old), a.tableDef, a.reshaper(state))
 	}}
 	if statement != nil {
-		st.ddl = &ddlEvent{def: a.tableDef, text: c.frame.batch.Text(statement), alteredColumn: a.alteredColumn}
+		st.ddl = []*ddlEvent{{def: a.tableDef, text: c.statementText(statement), alteredColumn: a.alteredColumn}}
 	}
 	c.perform(db, st)
+}
+
+func (c *compiler) statementText(statement ast.Statement) string {
+	return strings.TrimRight(c.frame.batch.Text(statement), "; \t\r\n")
 }
 
 // reshaper returns what turns an old row into a new one, or nil if they are the same.

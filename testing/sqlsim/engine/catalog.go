@@ -32,7 +32,15 @@ func (r catalogReader) visibleTables(yield func(*table) bool) {
 	}
 }
 
-// object is a row of sys.objects: a table, or one of its constraints.
+// module is an object that has no rows: a procedure, function or security policy.
+type module struct {
+	*tableDef // for its id, name and dates
+	kind      string
+}
+
+func (m *module) object() object { return object{m.id, m.name, m.kind, &table{tableDef: m.tableDef}} }
+
+// object is a row of sys.objects: a module, a table, or one of a table's constraints.
 type object struct {
 	id         int
 	name, kind string
@@ -65,12 +73,25 @@ func (t *table) objects(yield func(object) bool) {
 	}
 }
 
-func (r catalogReader) findObject(match func(object) bool) *object {
+func (r catalogReader) visibleObjects(yield func(object) bool) {
 	for t := range r.visibleTables {
 		for o := range t.objects {
-			if match(o) {
-				return new(o)
+			if !yield(o) {
+				return
 			}
+		}
+	}
+	for _, m := range r.modules {
+		if (m.shipped || r.rights.allows(permissionViewDefinition, m.tableDef)) && !yield(m.object()) {
+			return
+		}
+	}
+}
+
+func (r catalogReader) findObject(match func(object) bool) *object {
+	for o := range r.visibleObjects {
+		if match(o) {
+			return new(o)
 		}
 	}
 	return nil
@@ -87,6 +108,13 @@ func (st *dbState) allTypes() []*sqltype.Type {
 
 func (st *dbState) recoveryModel() string {
 	return strings.Replace(strings.ToUpper(st.options[optionRecovery]), "BULK", "BULK_", 1)
+}
+
+func (st *dbState) userAccess() string {
+	if st.isOn(optionSingleUser) {
+		return "SINGLE_USER"
+	}
+	return "MULTI_USER"
 }
 
 // columnsOf reads a system table's columns, such as "id int! name nvarchar(60)",
@@ -129,7 +157,11 @@ func fillRow(row []value, columns []*column, fields []any) {
 		} else if col.typ.Kind == sqltype.Bit || !col.nullable {
 			field = 0
 		}
-		row[i] = must(sqltype.FromGo(field, col.typ))
+		if n, ok := field.(int); ok && col.typ.Kind == sqltype.Variant {
+			row[i] = sqltype.Wrap(sqltype.Integer(int64(n), sqltype.Int), intType)
+		} else {
+			row[i] = must(sqltype.FromGo(field, col.typ))
+		}
 	}
 }
 
@@ -142,6 +174,16 @@ func rowsOf(columns []*column, derive func() [][]any) iter.Seq[[]value] {
 			}
 		}
 	}
+}
+
+// result makes a procedure's result, whose columns are as columnsOf takes them.
+func (c *compiler) result(columnList string, rows [][]any) *query {
+	columns := collated(columnsOf(columnList), c.state().collation)
+	q := &query{rows: shuffledTies(rowsOf(columns, func() [][]any { return rows }), len(columns), nil, c.random())}
+	for _, col := range columns {
+		q.columns = append(q.columns, &expr{name: col.name, typ: col.typ, nullable: true})
+	}
+	return q
 }
 
 // orNull makes NULL of an empty name.

@@ -69,7 +69,7 @@ func (r catalogReader) keyColumnRows() (rows [][]any) {
 // mayRead checks the gating role, and SELECT on the source.
 func (r catalogReader) mayRead(ci *captureInstance) bool {
 	return r.rights.isMember("db_owner") ||
-		(ci.role == "" || r.rights.isMember(ci.role)) && r.rights.allows(permissionSelect, r.table(ci.sourceID).tableDef)
+		(ci.role == "" || r.rights.isMember(ci.role)) && r.rights.allowedColumns(permissionSelect, r.table(ci.sourceID).tableDef, ci.columns) == len(ci.columns)
 }
 
 // maxLSN is nil before the first scan.
@@ -115,15 +115,10 @@ func (c *compiler) describeCapture(p parameters) *query {
 			})
 		}
 	}
-	columns := collated(columnsOf(`source_schema sysname source_table sysname capture_instance sysname object_id int
+	return c.result(`source_schema sysname source_table sysname capture_instance sysname object_id int
 		source_object_id int start_lsn binary(10) end_lsn binary(10) supports_net_changes bit has_drop_pending bit
 		role_name sysname index_name sysname filegroup_name sysname create_date datetime index_column_list nvarchar(max)
-		captured_column_list nvarchar(max)`), r.collation)
-	q := &query{rows: rowsOf(columns, func() [][]any { return rows })}
-	for _, col := range columns {
-		q.columns = append(q.columns, &expr{name: col.name, typ: col.typ, nullable: true})
-	}
-	return q
+		captured_column_list nvarchar(max)`, rows)
 }
 
 var cdcFunctions = builtins{
@@ -136,6 +131,10 @@ var cdcFunctions = builtins{
 		r, name := c.catalog(c.session.db), c.coerce(args[0], maxText)
 		return derived(lsnType, func() value {
 			if ci := r.instance(sqltype.DecodeUTF16(name.eval())); ci != nil && r.mayRead(ci) {
+				// Whether it is NULL until capture reaches the instance is not known.
+				if c.random().IntN(2) == 0 {
+					return ci.start.value()
+				}
 				return r.minLSN(ci)
 			}
 			return lsn{}.value()

@@ -37,6 +37,15 @@ func (st *dbState) instancesOf(tableID int) (instances []*captureInstance) {
 	return instances
 }
 
+func (st *dbState) isCaptured(tableID, columnID int) bool {
+	return slices.ContainsFunc(st.instancesOf(tableID), func(ci *captureInstance) bool { return ci.position(columnID) >= 0 })
+}
+
+// position returns where a column of the source is among the captured ones, or -1.
+func (ci *captureInstance) position(columnID int) int {
+	return slices.IndexFunc(ci.columns, func(col *column) bool { return col.id == columnID })
+}
+
 func (st *dbState) instance(name string) *captureInstance {
 	return find(st.instances, func(ci *captureInstance) bool { return same(ci.name, name) })
 }
@@ -54,7 +63,8 @@ func (c *compiler) requireCDCOwner() {
 }
 
 func (c *compiler) requireCDCSysadmin() {
-	if !c.session.isSysadmin() {
+	// A provider keeps that role to itself.
+	if !c.session.isSysadmin() || c.session.engine.enabler != "" {
 		panic(fail(22902, "Caller is not authorized to initiate the requested action. Sysadmin privileges are required."))
 	}
 }
@@ -71,8 +81,39 @@ func (c *compiler) cdcTable(s *schema, name string, columns []*column, key ...st
 	return def
 }
 
+const msdbID = 4
+
+// providerEnablers names each provider's procedure in msdb that enables CDC on a database.
+var providerEnablers = map[string]string{"rds": "rds_cdc_enable_db", "cloudsql": "gcloudsql_cdc_enable_db"}
+
+func (e *Engine) furnishMSDB(db *database) {
+	state := db.state.Load()
+	define := func(name string) *tableDef {
+		return &tableDef{
+			id: db.newObjectID(), schema: state.schemas[0], name: name, indexes: []*index{{}},
+			created: db.created, modified: db.created, shipped: true, counters: &counters{},
+		}
+	}
+	jobs := define("cdc_jobs")
+	jobs.columns, jobs.derive = jobTableColumns, catalogReader.jobRows
+	if state.addTable(jobs); e.enabler != "" {
+		state.modules = append(state.modules, &module{tableDef: define(e.enabler), kind: "P"})
+	}
+}
+
+func (c *compiler) enableCDCForProvider(p parameters) {
+	if c.session.db = c.session.enter(p["@db_name"].text()); !c.rights().isMember("db_owner") {
+		panic(notPermitted())
+	}
+	c.createCDCSchema()
+}
+
 func (c *compiler) enableDatabaseCDC(parameters) {
 	c.requireCDCSysadmin()
+	c.createCDCSchema()
+}
+
+func (c *compiler) createCDCSchema() {
 	db, current := c.session.db, c.state()
 	switch delayed := current.options[optionDelayed]; {
 	case current.cdcEnabled:
@@ -107,15 +148,27 @@ func (c *compiler) disableDatabaseCDC(parameters) {
 	if c.requireCDCSysadmin(); !c.state().cdcEnabled {
 		return
 	}
-	c.change(func(state *dbState) {
-		s := state.schema(cdcSchema)
-		state.cdcEnabled, state.instances = false, nil
-		state.tables = slices.DeleteFunc(state.tables, func(t *table) bool { return t.schema == s })
-		state.schemas = slices.DeleteFunc(state.schemas, func(other *schema) bool { return other == s })
-		state.principals = slices.DeleteFunc(state.principals, func(p *principal) bool { return p.name == cdcSchema })
-	})
-	log := &c.session.db.log
-	log.unread, log.jobStopped = nil, false
+	c.change((*dbState).disableCDC)
+	c.session.db.log.unread = nil
+	c.session.db.agent.Store(&agent{})
+}
+
+func (st *dbState) disableCDC() {
+	s := st.schema(cdcSchema)
+	st.cdcEnabled, st.instances = false, nil
+	st.tables = slices.DeleteFunc(st.tables, func(t *table) bool { return t.schema == s })
+	st.schemas = slices.DeleteFunc(st.schemas, func(other *schema) bool { return other == s })
+	st.principals = slices.DeleteFunc(st.principals, func(p *principal) bool { return p.name == cdcSchema })
+}
+
+// instanceTime returns the time, but always a tick of datetime after the last that it returned.
+func (e *Engine) instanceTime() time.Time {
+	now := e.now()
+	if earliest := e.newestInstance.Add(4 * time.Millisecond); now.Before(earliest) && earliest.Sub(now) < time.Minute {
+		now = earliest
+	}
+	e.newestInstance = now
+	return now
 }
 
 func (c *compiler) cdcSource(p parameters) *table {
@@ -132,7 +185,7 @@ func (c *compiler) enableTableCDC(p parameters) {
 	c.requireCDCOwner()
 	db, t := c.session.db, c.cdcSource(p)
 	ci := &captureInstance{
-		name: cmp.Or(p["@capture_instance"].text(), t.schema.name+"_"+t.name), sourceID: t.id, created: c.session.engine.now(),
+		name: cmp.Or(p["@capture_instance"].text(), t.schema.name+"_"+t.name), sourceID: t.id, created: c.session.engine.instanceTime(),
 		role: p["@role_name"].text(), filegroup: p["@filegroup_name"].text(), maySwitch: p["@allow_partition_switch"].integer(1) != 0,
 		columns: capturedColumns(t, p["@captured_column_list"].text()),
 	}
@@ -140,7 +193,8 @@ func (c *compiler) enableTableCDC(p parameters) {
 		panic(fail(22927, "Capture instance name '%s' exceeds the length limit of 100 characters. Specify a name that satisfies the length constraint.", ci.name))
 	}
 	ci.chooseKey(t, p)
-	changes := c.changeTable(ci)
+	changes, first := c.changeTable(ci), len(c.state().instances) == 0
+	changes.holdsChanges = true
 	ci.changeTableID, ci.start = changes.id, db.log.next()
 	c.perform(db, step{marksLog: true, apply: func(state *dbState) {
 		if state.unchangedTable(t.tableDef); state.instance(ci.name) != nil {
@@ -155,6 +209,11 @@ func (c *compiler) enableTableCDC(p parameters) {
 		state.addTable(changes)
 		state.instances = append(state.instances, ci)
 	}})
+	if first {
+		db.changeAgent(func(a *agent) {
+			a.capture, a.cleanup = cmp.Or(a.capture, c.newJob(true)), cmp.Or(a.cleanup, c.newJob(false))
+		})
+	}
 }
 
 // capturedColumns returns the listed columns in the table's order, or all of them.
@@ -253,12 +312,4 @@ func (s *Session) dropInstance(state *dbState, ci *captureInstance) {
 	state.removeTable(ci.changeTableID)
 	id := sqltype.AppendKey(nil, sqltype.Integer(int64(ci.changeTableID), sqltype.Int), intType, false)
 	s.deleteRange(state, state.tableNamed(cdcSchema, historyTable), id, slices.Concat(id, aboveAll))
-}
-
-func (c *compiler) setJob(p parameters, stopped bool) {
-	c.requireCDCOwner()
-	if job := cmp.Or(p["@job_type"].text(), "capture"); !same(job, "capture") {
-		panic(unsupported("the %s job", job))
-	}
-	c.session.db.log.jobStopped = stopped
 }

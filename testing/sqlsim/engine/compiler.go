@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
 
@@ -14,6 +15,7 @@ type compiler struct {
 	session *Session
 	frame   *frame
 	states  map[*database]*dbState
+	bases   map[*database]*dbState // the committed states under those
 	scope   *scope
 	ctes    []*ast.CommonTableExpression
 
@@ -22,7 +24,12 @@ type compiler struct {
 	reads []*source
 	// variablesChange stops variables from being taken for constants.
 	variablesChange bool
-	scanned         int
+	// trusted is set in a function's body, which reads with its owner's permissions.
+	trusted   bool
+	scanned   int
+	generator *rand.Rand
+	// countedTables is how many user and change tables it has compiled a read of.
+	countedTables int
 }
 
 // volatile is read by the expressions that differ at every evaluation.
@@ -36,7 +43,7 @@ type scope struct {
 }
 
 func (s *Session) compiler(f *frame) *compiler {
-	return &compiler{session: s, frame: f, states: map[*database]*dbState{}}
+	return &compiler{session: s, frame: f, states: map[*database]*dbState{}, bases: map[*database]*dbState{}}
 }
 
 func (c *compiler) with(clause *ast.WithCtesAndXmlNamespaces) *compiler {
@@ -48,7 +55,8 @@ func (c *compiler) with(clause *ast.WithCtesAndXmlNamespaces) *compiler {
 
 func (c *compiler) stateOf(db *database) *dbState {
 	if c.states[db] == nil {
-		c.states[db] = c.session.view(db)
+		w := c.session.workOn(db)
+		c.states[db], c.bases[db] = w.current, w.base
 	}
 	return c.states[db]
 }
@@ -65,6 +73,13 @@ func (c *compiler) perform(db *database, st step) {
 
 // change performs, on the current database, a step that capture need not know of.
 func (c *compiler) change(apply func(*dbState)) { c.perform(c.session.db, step{apply: apply}) }
+
+func (c *compiler) random() *rand.Rand {
+	if c.generator == nil {
+		c.generator = c.session.engine.random()
+	}
+	return c.generator
+}
 
 // tick is called for every row read, to notice a cancellation.
 func (c *compiler) tick() {
@@ -98,7 +113,7 @@ func (c *compiler) resolve(name objectName, permission string) (*database, *tabl
 	switch {
 	case t == nil:
 		panic(fail(208, "Invalid object name '%s'.", name))
-	case !c.session.rightsIn(state).allows(permission, t.tableDef):
+	case !c.trusted && !c.session.rightsIn(state).allowsPartOf(permission, t.tableDef):
 		panic(failAt(14, 229, "The %s permission was denied on the object '%s', database '%s', schema '%s'.", permission, t.name, db.name, t.schema.name))
 	case c.session.settings.isolation == isolationSnapshot && !state.isOn(optionSnapshot):
 		panic(fail(3952, "Snapshot isolation transaction failed accessing database '%s' because snapshot isolation is not allowed in this database.", db.name))

@@ -20,6 +20,12 @@ func (c *compiler) define(statement ast.Statement) {
 		}
 	case *ast.AlterDatabaseSetStatement:
 		c.setDatabaseOptions(st)
+	case *ast.BackupDatabaseStatement:
+		c.backUp(st)
+	case *ast.RestoreStatement:
+		c.restore(st)
+	case *ast.ReconfigureStatement:
+		c.reconfigure()
 	case *ast.CreateSchemaStatement:
 		c.createSchema(st)
 	case *ast.DropSchemaStatement:
@@ -74,14 +80,20 @@ func (c *compiler) createDatabase(st *ast.CreateDatabaseStatement) {
 	if st.Collation != nil {
 		collation = c.collationNamed(st.Collation.Value)
 	}
+	e.addDatabase(name, collation)
+}
+
+func (e *Engine) addDatabase(name string, collation *sqltype.Collation) (db *database) {
 	e.changeServer(func(server *serverState) {
 		// A new database takes the lowest free id.
 		at := 0
 		for at < len(server.databases) && server.databases[at].id == at+1 {
 			at++
 		}
-		server.databases = slices.Insert(server.databases, at, newDatabase(at+1, name, collation, e.now()))
+		db = newDatabase(at+1, name, collation, e.now())
+		server.databases = slices.Insert(server.databases, at, db)
 	})
+	return db
 }
 
 // dropDatabase does not wait for other sessions. Those still in it keep what they see.
@@ -128,7 +140,14 @@ func (c *compiler) setDatabaseOptions(st *ast.AlterDatabaseSetStatement) {
 					state.options[optionReadOnly] = "On"
 				case "ReadWrite":
 					state.options[optionReadOnly] = "Off"
-				case "SingleUser", "MultiUser", "Online":
+				case optionSingleUser:
+					if st.Termination == nil && len(c.session.othersIn(db)) > 0 {
+						panic(fail(5070, "Database state cannot be changed while other users are using the database '%s'", db.name))
+					}
+					state.options[optionSingleUser] = "On"
+				case "MultiUser":
+					state.options[optionSingleUser] = "Off"
+				case "Online":
 				default:
 					panic(unsupported("the database option %s", o.OptionKind))
 				}
@@ -137,6 +156,9 @@ func (c *compiler) setDatabaseOptions(st *ast.AlterDatabaseSetStatement) {
 			}
 		}
 	}})
+	if db.state.Load().isOn(optionSingleUser) {
+		c.session.disconnectOthers(db)
+	}
 }
 
 func (c *compiler) requireDefiner() {

@@ -129,25 +129,30 @@ func (c *compiler) inserter(db *database, t *table, positions []int) func([]valu
 	}
 }
 
-// applyChanges removes every old row before it adds any, so that keys may trade places.
 func (c *compiler) applyChanges(db *database, rows *rowChanges) int {
 	if s := c.session; len(rows.changes) > 0 {
+		c.requireReplicable(c.stateOf(db), rows)
 		c.perform(db, step{rows: rows, apply: func(state *dbState) {
-			editor := s.edit(state, state.unchangedTable(rows.def))
-			for _, change := range rows.changes {
-				if change.before != nil {
-					editor.delete(change.before)
-				}
-			}
-			for _, change := range rows.changes {
-				if change.after != nil {
-					editor.insert(change.after)
-				}
-			}
-			state.putTable(editor.finish())
+			state.putTable(s.withChanges(state, state.unchangedTable(rows.def), rows.changes))
 		}})
 	}
 	return len(rows.changes)
+}
+
+// withChanges removes every old row before it adds any, so that keys may trade places.
+func (s *Session) withChanges(state *dbState, t *table, changes []rowChange) *table {
+	editor := s.edit(state, t)
+	for _, change := range changes {
+		if change.before != nil {
+			editor.delete(change.before)
+		}
+	}
+	for _, change := range changes {
+		if change.after != nil {
+			editor.insert(change.after)
+		}
+	}
+	return editor.finish()
 }
 
 func namedTarget(target ast.TableReference) *ast.NamedTableReference {
@@ -171,7 +176,7 @@ func (c *compiler) insert(spec *ast.InsertSpecification) int {
 	var q *query
 	switch source := spec.InsertSource.(type) {
 	case *ast.SelectInsertSource:
-		q = c.query(source.Select)
+		q = c.query(source.Select, false)
 	case *ast.ValuesInsertSource:
 		rows := source.RowValues
 		if source.IsDefaultValues {
@@ -242,7 +247,9 @@ func (c *compiler) target(j *join, reference ast.TableReference, from *ast.FromC
 	if src.table == nil {
 		panic(unsupported("changing rows through a view or derived table"))
 	}
-	c.resolve(nameFromParts(src.written), permission)
+	// Only committed rows are changed, whatever the isolation level.
+	_, src.table = c.resolve(nameFromParts(src.written), permission)
+	src.follows = nil
 	c.addWhere(j, where)
 	return src
 }

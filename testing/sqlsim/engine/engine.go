@@ -1,8 +1,9 @@
 // Package engine executes T-SQL over in-memory databases, with change data
 // capture. It knows nothing of the network.
 //
-// A database is a series of immutable states. Readers take the latest and never
-// lock or block; writing statements run one at a time. An open transaction works
+// A database is a series of immutable states. Readers never lock or block: under
+// locking READ COMMITTED a scan moves on to each newer state as it goes, and under
+// the other levels it keeps one. Writing statements run one at a time. An open transaction works
 // on a private state and is replayed onto whatever others commit meanwhile, so
 // where SQL Server would make one of two conflicting transactions wait, here
 // the one that commits second fails as a deadlock victim.
@@ -32,34 +33,57 @@ const (
 	BuildNumber  = 1000
 )
 
+// Config configures an Engine.
+type Config struct {
+	SAPassword string
+	Zone       *time.Location
+	Seed       uint64
+	Provider   string // "", "rds" or "cloudsql"
+}
+
 // Engine is one server. It is safe for concurrent use.
 type Engine struct {
-	zone     *time.Location
-	skew     atomic.Int64 // how far the clock has been advanced
-	parser   tsql.Parser
-	sessions atomic.Int64
+	zone      *time.Location
+	seed      uint64
+	draws     atomic.Uint64 // how many generators have been handed out
+	enabler   string        // the provider's procedure that enables CDC, if there is a provider
+	skew      atomic.Int64  // how far the clock has been advanced
+	connected sync.Map      // the sessions that have logged in, as keys
+	parser    tsql.Parser
+	sessions  atomic.Int64
 
 	// writing is held for the whole of every change. It is never held while
 	// talking to a client.
 	writing sync.Mutex
 	server  atomic.Pointer[serverState]
+	// The writing lock guards the rest.
+	backups        map[string]*backup
+	newestInstance time.Time
 }
 
 // serverState is immutable.
 type serverState struct {
-	logins    []*login
-	databases []*database
+	logins              []*login
+	databases           []*database
+	configured, running configuration
 }
 
 // New returns a server with the sa login and the system databases.
-func New(saPassword string, zone *time.Location) *Engine {
-	e := &Engine{zone: zone}
-	server := &serverState{logins: []*login{{name: "sa", password: saPassword, sysadmin: true}}}
+func New(config Config) (*Engine, error) {
+	e := &Engine{zone: config.Zone, seed: config.Seed, enabler: providerEnablers[config.Provider], backups: map[string]*backup{}}
+	if e.enabler == "" && config.Provider != "" {
+		return nil, fmt.Errorf("unknown provider %q: want rds or cloudsql", config.Provider)
+	}
+	server := &serverState{
+		logins:     []*login{{name: "sa", password: config.SAPassword, sysadmin: true}},
+		configured: defaultConfiguration, running: defaultConfiguration,
+	}
 	for i, name := range []string{"master", "tempdb", "model", "msdb"} {
 		server.databases = append(server.databases, newDatabase(i+1, name, sqltype.DefaultCollation, e.now()))
 	}
+	e.furnishMSDB(server.databases[msdbID-1])
 	e.server.Store(server)
-	return e
+	return e, nil
 }
 
 // Advance moves the server's clock.
@@ -75,8 +99,8 @@ func (e *Engine) exclusively(change func()) {
 
 // changeServer needs the writing lock.
 func (e *Engine) changeServer(change func(*serverState)) {
-	current := e.server.Load()
-	next := &serverState{logins: slices.Clone(current.logins), databases: slices.Clone(current.databases)}
+	next := new(*e.server.Load())
+	next.logins, next.databases = slices.Clone(next.logins), slices.Clone(next.databases)
 	change(next)
 	e.server.Store(next)
 }

@@ -243,6 +243,9 @@ func (c *compiler) findColumn(parts []string) *expr {
 
 func (c *compiler) columnOf(sc *scope, src *source, i int) *expr {
 	col := src.columns[i]
+	if t := src.table; src.rights != nil && !src.rights.allowsColumn(permissionSelect, t.tableDef, col.id) {
+		panic(failAt(14, 230, "The SELECT permission was denied on the column '%s' of the object '%s', database '%s', schema '%s'.", col.name, t.name, src.db.name, t.schema.name))
+	}
 	src.width = max(src.width, i+1)
 	e := &expr{
 		typ: col.typ, nullable: col.nullable || src.optional, name: col.name, rank: rankColumn,

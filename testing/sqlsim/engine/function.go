@@ -8,7 +8,6 @@ import (
 	"hash"
 	"hash/crc32"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -141,7 +140,7 @@ var generalFunctions = builtins{
 	"CHOOSE":          {2, manyArguments, (*compiler).choose},
 	"NEWID":           {0, 0, newID},
 	"NEWSEQUENTIALID": {0, 0, newID},
-	"RAND":            {0, 0, func(*compiler, []*expr) *expr { return goLiteral(floatType, rand.Float64()) }},
+	"RAND":            {0, 0, func(c *compiler, _ []*expr) *expr { return goLiteral(floatType, c.random().Float64()) }},
 	"ABS":             {1, 1, absolute},
 	"ROUND":           {2, 3, round},
 	"FLOOR":           {1, 1, toWhole(-1)},
@@ -155,7 +154,7 @@ var generalFunctions = builtins{
 }
 
 func newID(c *compiler, _ []*expr) *expr {
-	return &expr{typ: sqltype.Of(sqltype.GUID), nullable: true, reads: c.read(volatile), eval: sqltype.NewGUID}
+	return &expr{typ: sqltype.Of(sqltype.GUID), nullable: true, reads: c.read(volatile), eval: func() value { return randomGUID(c.random()) }}
 }
 
 // toNumber widens the small integers, and makes a float of what is no number.

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -89,11 +88,11 @@ var metadataFunctions = builtins{
 		if len(args) == 0 {
 			return c.session.db.name
 		}
-		db := find(c.session.engine.server.Load().databases, func(db *database) bool { return db.id == number(args[0]) })
+		db := find(c.session.databases(), func(db *database) bool { return db.id == number(args[0]) })
 		return present(db, func(db *database) any { return db.name })
 	}),
 	"DB_ID": lookup(0, 1, smallintType, func(c *compiler, args []string) any {
-		return present(c.session.engine.database(append(args, c.session.db.name)[0]), func(db *database) any { return db.id })
+		return present(c.session.database(append(args, c.session.db.name)[0]), func(db *database) any { return db.id })
 	}),
 	"OBJECT_ID": lookup(1, 2, intType, func(c *compiler, args []string) any {
 		o := c.objectNamed(args[0])
@@ -149,25 +148,25 @@ var metadataFunctions = builtins{
 	"IS_SRVROLEMEMBER": lookup(1, 1, intType, func(c *compiler, args []string) any {
 		return same(args[0], "public") || c.session.isSysadmin()
 	}),
-	"HAS_PERMS_BY_NAME": {3, 3, func(c *compiler, args []*expr) *expr {
+	"HAS_PERMS_BY_NAME": {3, 5, func(c *compiler, args []*expr) *expr {
 		// NULL names the server, or the current database.
 		empty := literal(maxText, value{})
 		for i := range 2 {
 			args[i] = c.isNull([]*expr{c.coerce(args[i], maxText), empty})
 		}
-		return lookup(3, 3, intType, hasPermission).compile(c, args)
+		return lookup(3, 5, intType, hasPermission).compile(c, args)
 	}},
 }
 
 func databaseProperty(c *compiler, args []string) any {
-	return present(c.session.engine.database(args[0]), func(db *database) any {
+	return present(c.session.database(args[0]), func(db *database) any {
 		state, updateability := db.state.Load(), "READ_WRITE"
 		if state.isOn(optionReadOnly) {
 			updateability = "READ_ONLY"
 		}
 		return property(args[1], map[string]any{
 			"collation": state.collation.Name, "status": "ONLINE", "updateability": updateability,
-			"recovery": state.recoveryModel(), "useraccess": "MULTI_USER", "edition": nil, "serviceobjective": nil,
+			"recovery": state.recoveryModel(), "useraccess": state.userAccess(), "edition": nil, "serviceobjective": nil,
 		})
 	})
 }
@@ -178,19 +177,33 @@ func isMember(c *compiler, args []string) any {
 
 func hasPermission(c *compiler, args []string) any {
 	securable, class, permission := args[0], strings.ToUpper(args[1]), strings.ToUpper(args[2])
+	if len(args) > 3 {
+		if len(args) < 5 || class != "OBJECT" || !same(args[4], "COLUMN") {
+			return nil
+		}
+		o := c.objectNamed(securable)
+		if o == nil {
+			return false
+		}
+		i := columnPosition(o.table.columns, splitName(args[3])[0])
+		return i >= 0 && c.rights().allowsColumn(permission, o.table.tableDef, o.table.columns[i].id)
+	}
 	switch class {
 	case "", "SERVER":
-		l := c.session.engine.login(c.session.loginName)
-		return l != nil && (l.sysadmin || permission == "VIEW ANY DATABASE" || slices.Contains(l.grants, grant{permission: permission}))
+		return c.session.allowedOnServer(permission)
 	case "DATABASE":
-		db := c.session.engine.database(splitName(cmp.Or(securable, c.session.db.name))[0])
+		db := c.session.database(splitName(cmp.Or(securable, c.session.db.name))[0])
 		return db != nil && c.session.rightsIn(c.stateOf(db)).allows(permission, nil)
 	case "SCHEMA":
 		s := c.state().schema(splitName(securable)[0])
 		return s != nil && c.rights().allows(permission, &tableDef{id: -1, schema: s})
 	case "OBJECT":
 		o := c.objectNamed(securable)
-		return o != nil && (o.table.schema == sysSchema || c.rights().allows(permission, o.table.tableDef))
+		if o == nil || o.table.schema == sysSchema {
+			return o != nil
+		}
+		t, r := o.table, c.session.rightsIn(c.stateOf(c.databaseOf(nameFromParts(splitName(securable)))))
+		return r.allows(permission, t.tableDef) && r.allowedColumns(permission, t.tableDef, t.columns) == len(t.columns)
 	}
 	panic(unsupported("HAS_PERMS_BY_NAME for the class %s", class))
 }
@@ -200,7 +213,7 @@ func (c *compiler) objectNamed(text string) *object {
 	if view := systemView(name); view != nil {
 		return &object{id: view.id, name: view.name, kind: "V", table: view}
 	}
-	db := c.session.engine.database(cmp.Or(name.database, c.session.db.name))
+	db := c.session.database(cmp.Or(name.database, c.session.db.name))
 	if db == nil {
 		return nil
 	}

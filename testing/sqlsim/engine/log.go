@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 	"time"
 )
 
@@ -33,7 +34,6 @@ type transactionLog struct {
 	position uint64
 	unread   []committed
 
-	jobStopped bool
 	lastMapped time.Time // when the newest row of lsn_time_mapping ended
 }
 
@@ -50,7 +50,7 @@ type rowChanges struct {
 	changes []rowChange
 	// position is the first of the log positions, two a row, that it took.
 	position uint64
-	// assignsUnique marks an UPDATE that sets a clustered or uniquely indexed column.
+	// assignsUnique marks a statement that may change a clustered or uniquely indexed column.
 	assignsUnique bool
 }
 
@@ -77,7 +77,8 @@ func (l *transactionLog) commit(w *work, began, now time.Time) {
 	// Records that capture does not care about come between transactions.
 	l.reserve(int(l.position * 7 % 41))
 	for _, st := range w.steps {
-		if st.marksLog || st.rows != nil && w.current.isTracked(st.rows.def.id) || st.ddl != nil && w.current.isTracked(st.ddl.def.id) {
+		redefines := slices.ContainsFunc(st.ddl, func(event *ddlEvent) bool { return w.current.isTracked(event.def.id) })
+		if st.marksLog || redefines || st.rows != nil && w.current.isTracked(st.rows.def.id) {
 			st.apply = nil
 			t.steps = append(t.steps, st)
 		}

@@ -29,6 +29,8 @@ type loop struct {
 
 	seek     *seek // of a stored table
 	backward bool
+	shuffled bool
+	ordered  bool // its index gives the order that the query asked for
 
 	// A source that no index serves is kept in memory from its second run on,
 	// by the value of probe's column if there is a probe.
@@ -40,7 +42,7 @@ type loop struct {
 func (c *compiler) plan(j *join, order []sortKey) *plan {
 	p := &plan{ordered: len(order) == 0 || len(j.sources) == 0}
 	for _, src := range j.sources {
-		p.loops = append(p.loops, &loop{c: c, src: src, filters: slices.Clone(src.on)})
+		p.loops = append(p.loops, &loop{c: c, src: src, filters: slices.Concat(src.on, src.implied)})
 	}
 	for _, condition := range j.conditions {
 		last := -1
@@ -63,10 +65,32 @@ func (c *compiler) plan(j *join, order []sortKey) *plan {
 			order = nil
 		}
 		if l.chooseAccess(order, len(p.loops) == 1) && i == 0 {
-			p.ordered = true
+			p.ordered, l.ordered = true, true
 		}
 	}
 	return p
+}
+
+// leavesNoTies reports whether no two rows can be alike in that order.
+func (p *plan) leavesNoTies(order []sortKey) bool {
+	if len(p.loops) != 1 || p.loops[0].seek == nil {
+		return len(p.loops) == 0
+	}
+	l := p.loops[0]
+	pinned := equalities(l.src, l.filters)
+	return l.seek.index.unique && !slices.ContainsFunc(l.seek.columns, func(column int) bool {
+		return !constrains(pinned, column) && !slices.ContainsFunc(order, func(k sortKey) bool { return k.source == l.src && k.column == column })
+	})
+}
+
+// shuffleScan makes a plan of one stored table read it out of order, and reports
+// whether it is one. Unlike shuffling the result, that reads no row before its turn.
+func (p *plan) shuffleScan() bool {
+	if len(p.loops) != 1 || p.loops[0].seek == nil {
+		return false
+	}
+	p.loops[0].shuffled = true
+	return true
 }
 
 // chooseAccess picks an index, and reports whether it gives rows in that order.
@@ -162,6 +186,10 @@ func (l *loop) scan(skip *int64, yield func() bool) bool {
 	if l.seek == nil {
 		return l.produce(skip, yield)
 	}
+	if l.runs == 1 && l.seek.selectivity == 0 && !l.ordered && src.table.isCounted() {
+		l.c.session.counts.Scans.Add(1)
+	}
+	l.catchUp()
 	ranges, exact := l.seek.ranges()
 	var none int64
 	passOver := &none
@@ -174,11 +202,14 @@ func (l *loop) scan(skip *int64, yield func() bool) bool {
 			return encoded == nil || visit(encoded)
 		}
 	}
+	if l.shuffled {
+		return l.readShuffled(ranges, visit)
+	}
 	for i := range ranges {
 		if l.backward {
 			i = len(ranges) - 1 - i
 		}
-		if !l.seek.tree.Scan(ranges[i], l.backward, passOver, visit) {
+		if !l.read(ranges[i], passOver, visit) {
 			return false
 		}
 	}

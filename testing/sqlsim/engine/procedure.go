@@ -176,9 +176,16 @@ func (s *Session) callProcedure(f *frame, name objectName, arguments []Argument)
 		delete(s.prepared, bind(name, arguments, "@handle!")["@handle"].integer(0))
 	case "sp_cdc_help_change_data_capture":
 		s.done(f, commandSelect, s.send(s.compiler(f).describeCapture(bind(name, arguments, "@source_schema @source_name"))))
+	case "sp_configure":
+		s.configure(f, bind(name, arguments, "@configname @configvalue"))
+	case "sp_cdc_help_jobs":
+		bind(name, arguments, "")
+		s.done(f, commandSelect, s.send(s.compiler(f).describeJobs()))
 	default:
 		p, ok := systemProcedures[procedure]
-		if !ok {
+		if procedure == s.engine.enabler && s.db.id == msdbID {
+			p.parameters, p.run = "@db_name!", (*compiler).enableCDCForProvider
+		} else if !ok {
 			panic(noSuchProcedure(name))
 		}
 		s.engine.exclusively(func() { p.run(s.compiler(f), bind(name, arguments, p.parameters)) })
@@ -203,9 +210,12 @@ var systemProcedures = map[string]struct {
 	"sp_cdc_enable_table": {"@source_schema! @source_name! @capture_instance @supports_net_changes @role_name! " +
 		"@index_name @captured_column_list @filegroup_name @allow_partition_switch", (*compiler).enableTableCDC},
 	"sp_cdc_disable_table":        {"@source_schema! @source_name! @capture_instance!", (*compiler).disableTableCDC},
-	"sp_cdc_start_job":            {"@job_type", func(c *compiler, p parameters) { c.setJob(p, false) }},
-	"sp_cdc_stop_job":             {"@job_type", func(c *compiler, p parameters) { c.setJob(p, true) }},
-	"sp_cdc_scan":                 {"@maxtrans @maxscans", (*compiler).scanNow},
+	"sp_cdc_add_job":              {"@job_type! @start_job @maxtrans @maxscans @continuous @pollinginterval @retention @threshold", (*compiler).addJob},
+	"sp_cdc_change_job":           {"@job_type @maxtrans @maxscans @continuous @pollinginterval @retention @threshold", (*compiler).changeJob},
+	"sp_cdc_drop_job":             {"@job_type!", (*compiler).dropJob},
+	"sp_cdc_start_job":            {"@job_type", (*compiler).startJob},
+	"sp_cdc_stop_job":             {"@job_type", (*compiler).stopJob},
+	"sp_cdc_scan":                 {"@maxtrans @maxscans @continuous @pollinginterval", (*compiler).scanNow},
 	"sp_cdc_cleanup_change_table": {"@capture_instance! @low_water_mark! @threshold", (*compiler).cleanUpChangeTable},
 	"sp_addrolemember": {"@rolename! @membername!", func(c *compiler, p parameters) {
 		c.setMembership(p["@rolename"].text(), p["@membername"].text(), true)

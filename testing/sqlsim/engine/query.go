@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"encoding/binary"
 	"iter"
 	"math"
 	"slices"
@@ -23,25 +24,27 @@ type query struct {
 }
 
 func (c *compiler) subquery(node ast.QueryExpression) *query {
-	q := c.query(node)
+	q := c.query(node, false)
 	if len(q.orderedBy) > 0 && !q.bounded {
 		panic(failAt(15, 1033, "The ORDER BY clause is invalid in views, inline functions, derived tables, subqueries, and common table expressions, unless TOP, OFFSET or FOR XML is also specified."))
 	}
 	return q
 }
 
-func (c *compiler) query(node ast.QueryExpression) *query {
+// query compiles a query. If the order of its rows shows, because they are final
+// or TOP picks among them, whatever ORDER BY leaves open is shuffled.
+func (c *compiler) query(node ast.QueryExpression, final bool) *query {
 	switch n := node.(type) {
 	case *ast.QueryParenthesisExpression:
-		return c.query(n.QueryExpression)
+		return c.query(n.QueryExpression, final)
 	case *ast.BinaryQueryExpression:
-		return c.setOperation(n)
+		return c.setOperation(n, final)
 	case *ast.QuerySpecification:
 		mark := len(c.reads)
 		j, leave := c.enterScope()
 		defer leave()
 		g := &grouping{results: &source{}}
-		q := c.specification(n, j, g)
+		q := c.specification(n, j, g, final)
 		q.reads = slices.DeleteFunc(slices.Clone(c.reads[mark:]), func(src *source) bool {
 			return src == g.results || slices.Contains(j.sources, src)
 		})
@@ -51,7 +54,8 @@ func (c *compiler) query(node ast.QueryExpression) *query {
 	panic(unsupportedNode(node))
 }
 
-func (c *compiler) specification(n *ast.QuerySpecification, j *join, g *grouping) *query {
+func (c *compiler) specification(n *ast.QuerySpecification, j *join, g *grouping, final bool) *query {
+	tablesBefore := c.countedTables
 	window := c.window(n.TopRowFilter, n.OffsetClause)
 	if n.OffsetClause != nil && n.OrderByClause == nil {
 		panic(failAt(15, 102, "Incorrect syntax near 'OFFSET'."))
@@ -69,24 +73,27 @@ func (c *compiler) specification(n *ast.QuerySpecification, j *join, g *grouping
 		panic(failAt(15, 145, "ORDER BY items must appear in the select list if SELECT DISTINCT is specified."))
 	}
 	var each func(skip int64, yield func() bool)
+	sorts, shuffles := len(order) > 0, final || q.bounded
 	if g.isUsed() {
 		each = c.aggregation(j, g)
 	} else {
 		p := c.plan(j, order)
-		if each = p.run; p.ordered {
-			order = nil
-		}
+		each, sorts = p.run, !p.ordered
+		shuffles = shuffles && !p.leavesNoTies(order) && (len(order) > 0 || distinct || !p.shuffleScan())
 	}
+	counted := c.countedTables > tablesBefore
 	q.rows = func(yield func([]value) bool) {
 		skip, limit := window()
 		var rows iter.Seq[[]value]
-		if len(order) == 0 && !distinct {
+		if !sorts && !distinct && !shuffles {
 			rows, skip = project(q.columns, each, skip), 0
 		} else if rows = project(q.columns, each, 0); distinct {
 			rows = deduplicate(rows, q.columns)
 		}
-		if len(order) > 0 {
-			rows = sorted(rows, len(q.columns), order)
+		if sorts {
+			rows = c.sorted(rows, len(q.columns), order, counted)
+		} else if shuffles {
+			rows = shuffledTies(rows, len(q.columns), order, c.random())
 		}
 		if q.bounded {
 			rows = slice(rows, skip, limit)
@@ -265,17 +272,24 @@ func deduplicate(rows iter.Seq[[]value], columns []*expr) iter.Seq[[]value] {
 	}
 }
 
-// sorted evaluates the order's expressions as each row arrives.
-func sorted(rows iter.Seq[[]value], width int, order []sortKey) iter.Seq[[]value] {
+func appendSortKey(key []byte, order []sortKey) []byte {
+	for _, k := range order {
+		key = sqltype.AppendKey(key, k.eval(), k.typ, k.descending)
+	}
+	return key
+}
+
+// sorted evaluates the order's expressions as each row arrives. Ties come in any order.
+func (c *compiler) sorted(rows iter.Seq[[]value], width int, order []sortKey, counted bool) iter.Seq[[]value] {
 	return func(yield func([]value) bool) {
+		if counted {
+			c.session.counts.Sorts.Add(1)
+		}
 		type entry struct{ key, row []byte }
 		var entries []entry
 		var scratch []byte
 		for row := range rows {
-			scratch = scratch[:0]
-			for _, k := range order {
-				scratch = sqltype.AppendKey(scratch, k.eval(), k.typ, k.descending)
-			}
+			scratch = binary.BigEndian.AppendUint32(appendSortKey(scratch[:0], order), c.random().Uint32())
 			split := len(scratch)
 			scratch = storage.AppendRow(scratch, row)
 			both := bytes.Clone(scratch)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,11 +17,13 @@ import (
 type value = sqltype.Value
 
 type database struct {
-	id                       int
-	name                     string
-	created                  time.Time
-	guid, familyID, forkGUID value
-	state                    atomic.Pointer[dbState]
+	id          int
+	name        string
+	created     time.Time
+	guid        value
+	state       atomic.Pointer[dbState]
+	agent       atomic.Pointer[agent]
+	uncommitted sync.Map // the steps of each session's open transaction
 
 	// The rest is guarded by the engine's writing lock, and is never rolled back.
 	log            transactionLog
@@ -30,11 +33,13 @@ type database struct {
 
 func newDatabase(id int, name string, collation *sqltype.Collation, now time.Time) *database {
 	db := &database{
-		id: id, name: name, created: now, guid: sqltype.NewGUID(), familyID: sqltype.NewGUID(),
+		id: id, name: name, created: now, guid: sqltype.NewGUID(),
 		lastObjectID: 581_577_110, lastRowVersion: 2000,
 	}
-	db.forkGUID = db.familyID
+	family := sqltype.NewGUID()
+	db.agent.Store(&agent{})
 	db.state.Store(&dbState{
+		family: family, fork: family,
 		collation:  collation,
 		options:    map[string]string{optionRecovery: "Full", optionCompatibility: "160"},
 		schemas:    []*schema{{1, "dbo"}, {2, "guest"}, informationSchema, sysSchema},
@@ -55,20 +60,23 @@ const (
 	optionSnapshot      = "AllowSnapshotIsolation"
 	optionReadSnapshot  = "ReadCommittedSnapshot"
 	optionReadOnly      = "ReadOnly"
+	optionSingleUser    = "SingleUser"
 	optionDelayed       = "DelayedDurability"
 )
 
 // dbState is a database at one moment. Only a fresh clone may be changed, and
 // nothing that it points to.
 type dbState struct {
-	collation  *sqltype.Collation
-	options    map[string]string
-	schemas    []*schema
-	types      []*sqltype.Type // alias types
-	tables     []*table        // by id
-	principals []*principal
-	cdcEnabled bool
-	instances  []*captureInstance
+	family, fork value // GUIDs of the line of backups, and of this branch of it
+	collation    *sqltype.Collation
+	options      map[string]string
+	schemas      []*schema
+	types        []*sqltype.Type // alias types
+	tables       []*table        // by id
+	modules      []*module
+	principals   []*principal
+	cdcEnabled   bool
+	instances    []*captureInstance
 }
 
 func (st *dbState) clone() *dbState {
@@ -76,6 +84,7 @@ func (st *dbState) clone() *dbState {
 	next.options = maps.Clone(st.options)
 	next.schemas, next.types, next.tables = slices.Clone(st.schemas), slices.Clone(st.types), slices.Clone(st.tables)
 	next.principals, next.instances = slices.Clone(st.principals), slices.Clone(st.instances)
+	next.modules = slices.Clone(st.modules)
 	return &next
 }
 
@@ -139,6 +148,7 @@ type tableDef struct {
 	lastColumnID      int
 	created, modified time.Time
 	shipped           bool
+	holdsChanges      bool // it is a change table
 	counters          *counters
 
 	// derive computes the rows of a catalog view, which stores none.
@@ -157,6 +167,9 @@ func (d *tableDef) clone() *tableDef {
 	next.columns, next.indexes, next.constraints = slices.Clone(d.columns), slices.Clone(d.indexes), slices.Clone(d.constraints)
 	return &next
 }
+
+// isCounted reports whether work on the table goes into Counts.
+func (d *tableDef) isCounted() bool { return !d.shipped || d.holdsChanges }
 
 func (d *tableDef) qualifiedName() string { return d.schema.name + "." + d.name }
 

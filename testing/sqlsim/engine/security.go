@@ -25,20 +25,23 @@ type principal struct {
 	grants   []grant
 }
 
-// grant is a permission on a table, on a schema, or with neither on everything.
+// grant is a permission on a column, a table, a schema, or with none on everything.
 type grant struct {
-	permission        string
-	schemaID, tableID int
-	denied            bool
+	permission                  string
+	schemaID, tableID, columnID int
+	denied                      bool
 }
 
 const (
-	permissionSelect  = "SELECT"
-	permissionInsert  = "INSERT"
-	permissionUpdate  = "UPDATE"
-	permissionDelete  = "DELETE"
-	permissionAlter   = "ALTER"
-	permissionControl = "CONTROL"
+	permissionSelect         = "SELECT"
+	permissionInsert         = "INSERT"
+	permissionUpdate         = "UPDATE"
+	permissionDelete         = "DELETE"
+	permissionAlter          = "ALTER"
+	permissionControl        = "CONTROL"
+	permissionUnmask         = "UNMASK"
+	permissionViewDefinition = "VIEW DEFINITION"
+	permissionDatabaseState  = "VIEW DATABASE PERFORMANCE STATE"
 	// permissionAny stands for whatever permission makes an object show in the catalog.
 	permissionAny = ""
 
@@ -123,7 +126,68 @@ func (s *Session) rightsIn(st *dbState) rights {
 			}
 		}
 	}
+	if l := s.engine.login(s.loginName); l != nil && len(l.grants) > 0 {
+		r = append(r, &principal{grants: l.grants})
+	}
 	return r
+}
+
+// implications lists what each permission includes, besides itself.
+var implications = map[string][]string{
+	"VIEW DATABASE STATE":           {permissionDatabaseState, "VIEW DATABASE SECURITY STATE"},
+	"VIEW SERVER PERFORMANCE STATE": {permissionDatabaseState},
+	"VIEW SERVER STATE": {
+		"VIEW SERVER PERFORMANCE STATE", "VIEW SERVER SECURITY STATE",
+		"VIEW DATABASE STATE", permissionDatabaseState, "VIEW DATABASE SECURITY STATE",
+	},
+	"VIEW ANY DEFINITION": {permissionViewDefinition},
+	permissionAlter:       {permissionViewDefinition},
+}
+
+func (g grant) includes(permission string) bool {
+	return g.permission == permission || g.permission == permissionControl || slices.Contains(implications[g.permission], permission)
+}
+
+// revealsObjects reports whether what the grant covers shows in the catalog.
+func (g grant) revealsObjects() bool {
+	return !g.denied && !strings.HasSuffix(g.permission, "STATE") &&
+		!slices.Contains([]string{"CONNECT", "VIEW ANY DATABASE", permissionUnmask}, g.permission)
+}
+
+func (s *Session) allowedOnServer(permission string) bool {
+	l := s.engine.login(s.loginName)
+	return l != nil && (l.sysadmin || permission == "VIEW ANY DATABASE" ||
+		slices.ContainsFunc(l.grants, func(g grant) bool { return !g.denied && g.includes(permission) }))
+}
+
+// allowsColumn lets a permission on the column overrule those on its table.
+func (r rights) allowsColumn(permission string, t *tableDef, columnID int) bool {
+	granted := false
+	for _, p := range r {
+		for _, g := range p.grants {
+			if g.tableID == t.id && g.columnID == columnID && g.permission == permission && r.user().name != "dbo" {
+				if g.denied {
+					return false
+				}
+				granted = true
+			}
+		}
+	}
+	return granted || r.allows(permission, t)
+}
+
+// allowedColumns counts those of the columns that the permission is held on.
+func (r rights) allowedColumns(permission string, t *tableDef, columns []*column) (n int) {
+	for _, col := range columns {
+		if r.allowsColumn(permission, t, col.id) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r rights) allowsPartOf(permission string, t *tableDef) bool {
+	return r.allows(permission, t) || r.allowedColumns(permission, t, t.columns) > 0
 }
 
 func (r rights) user() *principal { return r[0] }
@@ -143,8 +207,8 @@ func (r rights) allows(permission string, t *tableDef) (allowed bool) {
 			switch {
 			case !covers:
 			case permission == permissionAny:
-				allowed = allowed || !g.denied && g.permission != "CONNECT" && !strings.HasSuffix(g.permission, "STATE")
-			case g.permission == permission || g.permission == permissionControl:
+				allowed = allowed || g.revealsObjects()
+			case g.columnID == 0 && g.includes(permission):
 				if g.denied {
 					return false
 				}
@@ -291,43 +355,55 @@ func (c *compiler) setPermissions(permissions []*ast.Permission, on *ast.Securit
 	c.requireOwner()
 	scope := c.securable(on)
 	for _, permission := range permissions {
-		if len(permission.Columns) > 0 {
-			panic(unsupported("permissions on columns"))
-		}
-		g := scope
+		g, columns := scope, permission.Columns
 		g.permission = strings.ToUpper(strings.Join(identifiers(permission.Identifiers), " "))
-		update := func(grants []grant) []grant {
-			grants = slices.DeleteFunc(grants, func(other grant) bool {
-				return other.permission == g.permission && other.schemaID == g.schemaID && other.tableID == g.tableID
-			})
-			if verdict != nil {
-				grants = append(grants, grant{g.permission, g.schemaID, g.tableID, verdict.denied})
-			}
-			return grants
+		if on != nil {
+			columns = slices.Concat(columns, on.Columns)
 		}
-		for _, grantee := range to {
-			name := cmp.Or(identifier(grantee.Identifier), "public")
-			if !strings.Contains(g.permission, "SERVER") && !strings.HasPrefix(g.permission, "VIEW ANY") {
-				c.change(func(state *dbState) { state.changePrincipal(name, func(p *principal) { p.grants = update(p.grants) }) })
-				continue
-			}
-			if c.session.db.name != "master" {
-				panic(fail(4621, "Permissions at the server scope can only be granted when the current database is master"))
-			}
-			c.changeLogin(name, func(l *login) bool {
-				l.grants = update(l.grants)
-				return true
-			})
+		if len(columns) == 0 {
+			c.setPermission(g, to, verdict)
+		} else if g.tableID == 0 || g.permission != permissionSelect && g.permission != permissionUnmask {
+			panic(unsupported("%s on columns", g.permission))
 		}
+		for _, name := range columns {
+			t := c.state().table(g.tableID)
+			g.columnID = t.columns[t.requireColumn(name.Value)].id
+			c.setPermission(g, to, verdict)
+		}
+	}
+}
+
+func (c *compiler) setPermission(g grant, to []*ast.SecurityPrincipal, verdict *grant) {
+	update := func(grants []grant) []grant {
+		grants = slices.DeleteFunc(grants, func(other grant) bool {
+			other.denied = false
+			return other == g
+		})
+		if verdict != nil {
+			grants = append(grants, g)
+			grants[len(grants)-1].denied = verdict.denied
+		}
+		return grants
+	}
+	for _, grantee := range to {
+		name := cmp.Or(identifier(grantee.Identifier), "public")
+		if !strings.Contains(g.permission, "SERVER") && !strings.HasPrefix(g.permission, "VIEW ANY") {
+			c.change(func(state *dbState) { state.changePrincipal(name, func(p *principal) { p.grants = update(p.grants) }) })
+			continue
+		}
+		if c.session.db.name != "master" {
+			panic(fail(4621, "Permissions at the server scope can only be granted when the current database is master"))
+		}
+		c.changeLogin(name, func(l *login) bool {
+			l.grants = update(l.grants)
+			return true
+		})
 	}
 }
 
 func (c *compiler) securable(on *ast.SecurityTargetObject) grant {
 	if on == nil || on.ObjectKind == "Database" {
 		return grant{}
-	}
-	if len(on.Columns) > 0 {
-		panic(unsupported("permissions on columns"))
 	}
 	name := nameFromParts(identifiers(on.ObjectName.MultiPartIdentifier.Identifiers))
 	if s := c.state().schema(name.name); s != nil && on.ObjectKind == "Schema" {

@@ -55,6 +55,7 @@ func equalities(src *source, filters []*predicate) (pinned []atom) {
 type seek struct {
 	src      *source
 	index    *index
+	position int // of the index in its table
 	tree     storage.Tree
 	columns  []int // the positions of the key's columns
 	terms    [][]atom
@@ -72,7 +73,7 @@ const mostTerms = 4096
 
 func newSeek(src *source, position int, filters []*predicate, pinned []atom) *seek {
 	t := src.table
-	s := &seek{src: src, index: t.indexes[position], tree: t.trees[position], terms: [][]atom{nil}}
+	s := &seek{src: src, index: t.indexes[position], position: position, tree: t.trees[position], terms: [][]atom{nil}}
 	for _, key := range s.index.keys {
 		s.columns = append(s.columns, t.position(key.columnID))
 	}

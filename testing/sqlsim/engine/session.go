@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sqlc-dev/teesql/ast"
 
@@ -60,10 +62,11 @@ type Output interface {
 	DatabaseChanged(name string, collation *sqltype.Collation)
 	TransactionBegan(id uint64)
 	TransactionEnded(id uint64, committed bool)
+	// Disconnect drops the client. Unlike the others, any goroutine may call it.
+	Disconnect()
 }
 
-// Session is one connection's state. It is not safe for concurrent use, and
-// holds nothing that needs releasing: dropping it rolls its transaction back.
+// Session is one connection's state. It is not safe for concurrent use.
 type Session struct {
 	ID int
 
@@ -71,6 +74,9 @@ type Session struct {
 	out       Output
 	loginName string
 	home, db  *database
+	inUse     atomic.Pointer[database] // db, as of the last USE, for other sessions to see
+	replica   *database                // stands in for the database with its id
+	counts    *Counts
 	settings  settings
 	prepared  map[int]preparedStatement
 
@@ -86,26 +92,85 @@ type Session struct {
 	caught    *sqltype.Error
 }
 
+// Counts adds up the sorts and full scans of user tables and change tables.
+type Counts struct{ Sorts, Scans atomic.Int64 }
+
+// Login is a request to connect.
+type Login struct {
+	User, Password, Database string
+	Replica                  *Replica // if set, is served in place of its database
+	Counts                   *Counts  // if set, takes the session's work
+}
+
 // Connect logs in. It returns the errors that the client is sent if it may not.
-func (e *Engine) Connect(user, password, databaseName string, out Output) (*Session, []*sqltype.Error) {
-	refused := sqltype.Errorf(18456, "Login failed for user '%s'.", user).WithSeverity(14)
-	l := e.login(user)
-	if l == nil || l.password != password {
+func (e *Engine) Connect(request Login, out Output) (*Session, []*sqltype.Error) {
+	refused := sqltype.Errorf(18456, "Login failed for user '%s'.", request.User).WithSeverity(14)
+	l := e.login(request.User)
+	if l == nil || l.password != request.Password {
 		return nil, []*sqltype.Error{refused}
 	}
 	s := e.newSession(l.name, out)
-	if s.home = e.database(cmp.Or(databaseName, "master")); s.home == nil || !s.mayEnter(s.home) {
-		closed := sqltype.Errorf(4060, "Cannot open database \"%s\" requested by the login. The login failed.", databaseName)
+	if s.counts = cmp.Or(request.Counts, s.counts); request.Replica != nil {
+		s.replica = request.Replica.db
+	}
+	if s.home = s.database(cmp.Or(request.Database, "master")); s.home == nil || !s.mayEnter(s.home) || s.isShutOut(s.home) {
+		closed := sqltype.Errorf(4060, "Cannot open database \"%s\" requested by the login. The login failed.", request.Database)
 		return nil, []*sqltype.Error{closed.WithSeverity(11), refused}
 	}
-	s.db = s.home
+	s.use(s.home)
+	e.connected.Store(s, nil)
 	// Ids up to 50 are the server's own, and TDS has two bytes for them.
 	s.ID = 51 + int(e.sessions.Add(1)%32_000)
 	return s, nil
 }
 
 func (e *Engine) newSession(loginName string, out Output) *Session {
-	return &Session{engine: e, out: out, loginName: loginName, settings: defaultSettings, prepared: map[int]preparedStatement{}}
+	return &Session{engine: e, out: out, loginName: loginName, counts: &Counts{}, settings: defaultSettings, prepared: map[int]preparedStatement{}}
+}
+
+// Close ends the session, and with it any open transaction.
+func (s *Session) Close() {
+	s.endTransaction()
+	s.engine.connected.Delete(s)
+}
+
+func (s *Session) use(db *database) {
+	s.db = db
+	s.inUse.Store(db)
+}
+
+// databases returns those of the server that the session is connected to.
+func (s *Session) databases() []*database {
+	all := s.engine.server.Load().databases
+	if s.replica == nil {
+		return all
+	}
+	return append(slices.DeleteFunc(slices.Clone(all), func(db *database) bool { return db.id == s.replica.id }), s.replica)
+}
+
+func (s *Session) database(name string) *database {
+	return find(s.databases(), func(db *database) bool { return same(db.name, name) })
+}
+
+// othersIn returns the other sessions that are using a database.
+func (s *Session) othersIn(db *database) (others []*Session) {
+	for key := range s.engine.connected.Range {
+		if other := key.(*Session); other != s && other.inUse.Load() == db {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+func (s *Session) isShutOut(db *database) bool {
+	return db.state.Load().isOn(optionSingleUser) && len(s.othersIn(db)) > 0
+}
+
+func (s *Session) disconnectOthers(db *database) {
+	for _, other := range s.othersIn(db) {
+		s.engine.connected.Delete(other)
+		other.out.Disconnect()
+	}
 }
 
 // Database returns the current database's name and collation.
@@ -118,7 +183,8 @@ func (s *Session) Database() (string, *sqltype.Collation) {
 func (s *Session) Reset() {
 	s.rollback()
 	isolation := s.settings.isolation
-	s.db, s.settings = s.home, defaultSettings
+	s.use(s.home)
+	s.settings = defaultSettings
 	s.settings.isolation = isolation
 	clear(s.prepared)
 }
@@ -203,12 +269,14 @@ func (s *Session) report(f *frame, err error, line int) flow {
 	next := flowAbort
 	s.lastError = errorNumber(err)
 	switch s.lastError {
-	case 515, 547, 2601, 2627, 3701, 3902, 3903, 8115, 8134, 8152:
+	case 515, 547, 2601, 2627, 3701, 3902, 3903, 7139, 8115, 8134, 8152:
 		next = flowNext
 	case 241, 245, 1205, 8114, 8169:
 		s.rollback()
 	}
-	if s.settings.abortOnError {
+	if _, ok := errors.AsType[raised](err); ok {
+		next = flowNext
+	} else if s.settings.abortOnError {
 		next = flowAbort
 		s.rollback()
 	}

@@ -10,7 +10,8 @@ import (
 )
 
 // setOperation compiles UNION, EXCEPT and INTERSECT.
-func (c *compiler) setOperation(n *ast.BinaryQueryExpression) *query {
+func (c *compiler) setOperation(n *ast.BinaryQueryExpression, final bool) *query {
+	tablesBefore := c.countedTables
 	first, second := c.subquery(n.FirstQueryExpression), c.subquery(n.SecondQueryExpression)
 	if len(first.columns) != len(second.columns) {
 		panic(fail(205, "All queries combined using a UNION, INTERSECT or EXCEPT operator must have an equal number of expressions in their target lists."))
@@ -34,7 +35,9 @@ func (c *compiler) setOperation(n *ast.BinaryQueryExpression) *query {
 		q.rows = deduplicate(q.rows, q.columns)
 	}
 	if order := c.orderBy(q, n.OrderByClause); order != nil {
-		q.rows = sorted(q.rows, len(q.columns), order)
+		q.rows = c.sorted(q.rows, len(q.columns), order, c.countedTables > tablesBefore)
+	} else if final {
+		q.rows = shuffledTies(q.rows, len(q.columns), nil, c.random())
 	}
 	return q
 }

@@ -7,10 +7,7 @@ import (
 	"github.com/sqlc-dev/teesql/ast"
 )
 
-const (
-	isolationSnapshot = "Snapshot"
-	unlimitedTextSize = math.MaxInt32
-)
+const unlimitedTextSize = math.MaxInt32
 
 // settings holds the SET options that have an effect.
 type settings struct {
@@ -22,7 +19,7 @@ type settings struct {
 	identityInsert int // a table's id
 }
 
-var defaultSettings = settings{isolation: "ReadCommitted", textSize: unlimitedTextSize, lockTimeout: -1}
+var defaultSettings = settings{isolation: isolationCommitted, textSize: unlimitedTextSize, lockTimeout: -1}
 
 // setOption runs a SET statement, and reports whether this was one.
 func (s *Session) setOption(f *frame, statement ast.Statement) bool {

@@ -22,6 +22,11 @@ type source struct {
 	produce iter.Seq[[]value]
 	lateral bool // what it produces depends on other sources
 
+	follows *dbState     // the last committed state that it saw, if it sees later ones
+	rights  rights       // that its columns are checked against, if any
+	dirty   bool         // it sees uncommitted rows
+	implied []*predicate // conditions that the query did not write
+
 	optional bool         // it is the right side of an outer join
 	on       []*predicate // that join's condition
 
@@ -145,12 +150,24 @@ func (c *compiler) namedSource(r *ast.NamedTableReference) *source {
 	src.written = identifiers(r.SchemaObject.Identifiers)
 	if t.derive == nil {
 		src.db, src.table = db, t
+		c.open(src, r.TableHints)
 		return src
 	}
 	reader := c.catalog(db)
 	src.columns = collated(t.columns, reader.collation)
 	src.produce = rowsOf(src.columns, func() [][]any { return t.derive(reader) })
 	return src
+}
+
+// open readies a stored table for this login to read.
+func (c *compiler) open(src *source, hints []ast.TableHintType) {
+	if src.table.isCounted() {
+		c.countedTables++
+	}
+	if !c.trusted {
+		src.rights = c.session.rightsIn(c.stateOf(src.db))
+	}
+	c.isolate(src, hints)
 }
 
 func derivedSource(q *query, alias string, names []*ast.Identifier) *source {

@@ -75,16 +75,15 @@ func (s *Session) control(f *frame, statement ast.Statement) bool {
 		s.rollback()
 	case *ast.UseStatement:
 		if s.db = s.enter(st.DatabaseName.Value); !f.inProcedure {
+			s.use(s.db)
 			s.out.DatabaseChanged(s.Database())
 		}
 	case *ast.PrintStatement:
 		s.out.Message(sqltype.Errorf(0, "%s", s.compiler(f).constantText(st.Expression)).WithSeverity(0), st.StartLine)
 	case *ast.ThrowStatement:
-		if st.ErrorNumber == nil && s.caught != nil {
-			panic(failure{s.caught})
-		}
-		c := s.compiler(f)
-		panic(fail(int(c.constantInt(st.ErrorNumber)), "%s", c.constantText(st.Message)))
+		panic(s.compiler(f).throw(st))
+	case *ast.RaiseErrorStatement:
+		s.compiler(f).raiseError(st)
 	case *ast.WaitForStatement:
 		if st.WaitForOption != "Delay" {
 			panic(unsupported("WAITFOR other than DELAY"))
@@ -103,7 +102,7 @@ func (s *Session) control(f *frame, statement ast.Statement) bool {
 
 // enter finds a database that the login may use.
 func (s *Session) enter(name string) *database {
-	db := s.engine.database(name)
+	db := s.database(name)
 	if db == nil {
 		panic(fail(911, "Database '%s' does not exist. Make sure that the name is entered correctly.", name))
 	}
@@ -175,7 +174,7 @@ func (c *compiler) compound(kind string, left, right ast.ScalarExpression) *expr
 
 // runSelect sends a query's result, or assigns its variables, and counts the rows.
 func (c *compiler) runSelect(st *ast.SelectStatement) (rows int64) {
-	q := c.with(st.WithCtesAndXmlNamespaces).query(st.QueryExpression)
+	q := c.with(st.WithCtesAndXmlNamespaces).query(st.QueryExpression, true)
 	if !q.assigns {
 		return c.session.send(q)
 	}

@@ -11,8 +11,8 @@ type step struct {
 	apply func(*dbState)
 	// rows is set if the step changes nothing but one table's rows.
 	rows *rowChanges
-	// ddl is set if it changes a table's definition.
-	ddl *ddlEvent
+	// ddl has an event for each table whose history the step goes into.
+	ddl []*ddlEvent
 	// marksLog makes capture map the transaction even if it changed no rows.
 	marksLog bool
 }
@@ -33,6 +33,10 @@ type transaction struct {
 
 func conflict() failure {
 	return failAt(13, 1205, "Transaction was deadlocked on lock resources with another process and has been chosen as the deadlock victim. Rerun the transaction.")
+}
+
+func readOnly(db *database) failure {
+	return fail(3906, "Failed to update database \"%s\" because the database is read-only.", db.name)
 }
 
 // rebase moves the work on top of the latest committed state.
@@ -80,8 +84,8 @@ func (s *Session) perform(db *database, st step) {
 	w := s.workOn(db)
 	next := w.current.clone()
 	st.apply(next)
-	if w.current.isOn(optionReadOnly) && next.isOn(optionReadOnly) {
-		panic(fail(3906, "Failed to update database \"%s\" because the database is read-only.", db.name))
+	if db == s.replica || w.current.isOn(optionReadOnly) && next.isOn(optionReadOnly) {
+		panic(readOnly(db))
 	}
 	if len(w.steps) == 0 {
 		w.beginLSN = db.log.next()
@@ -89,12 +93,14 @@ func (s *Session) perform(db *database, st step) {
 	if st.rows != nil {
 		st.rows.position = db.log.reserve(2 * len(st.rows.changes))
 	}
-	if st.ddl != nil {
-		st.ddl.lsn = db.log.next()
+	for _, event := range st.ddl {
+		event.lsn = db.log.next()
 	}
 	w.current, w.steps = next, append(w.steps, st)
 	if s.transaction == nil {
 		s.publish(db, w, s.engine.now())
+	} else {
+		db.uncommitted.Store(s, w.steps)
 	}
 }
 
@@ -126,19 +132,28 @@ func (s *Session) commit() {
 		for db, w := range t.work {
 			w.rebase(db.state.Load())
 		}
+		s.endTransaction()
 		for db, w := range t.work {
 			s.publish(db, w, t.began)
 		}
 	})
-	s.transaction = nil
 	s.out.TransactionEnded(t.id, true)
 }
 
 func (s *Session) rollback() {
 	if t := s.transaction; t != nil {
-		s.transaction = nil
+		s.endTransaction()
 		s.out.TransactionEnded(t.id, false)
 	}
+}
+
+func (s *Session) endTransaction() {
+	if s.transaction != nil {
+		for db := range s.transaction.work {
+			db.uncommitted.Delete(s)
+		}
+	}
+	s.transaction = nil
 }
 
 func (s *Session) transactionCount() int {

@@ -63,6 +63,19 @@ var systemViews = []struct {
 	{sysSchema, "security_predicates", `object_id int! security_predicate_id int! target_object_id int!
 		predicate_definition nvarchar(max) predicate_type int predicate_type_desc nvarchar(60) operation int
 		operation_desc nvarchar(60)`, noRows},
+	{sysSchema, "configurations", `configuration_id int! name nvarchar(35)! value sql_variant minimum sql_variant
+		maximum sql_variant value_in_use sql_variant description nvarchar(255)! is_dynamic bit! is_advanced bit!`,
+		catalogReader.configurationRows},
+	{sysSchema, "dm_cdc_log_scan_sessions", `session_id int start_time datetime end_time datetime duration int
+		scan_phase nvarchar(200) error_count int start_lsn nvarchar(23) current_lsn nvarchar(23) end_lsn nvarchar(23)
+		tran_count bigint last_commit_lsn nvarchar(23) last_commit_time datetime log_record_count bigint
+		schema_change_count int command_count bigint first_begin_cdc_lsn nvarchar(23) last_commit_cdc_lsn nvarchar(23)
+		last_commit_cdc_time datetime latency int empty_scan_count int failed_sessions_count int`, catalogReader.scanRows},
+	{sysSchema, "dm_cdc_errors", `session_id int phase_number int entry_time datetime error_number int error_severity int
+		error_state int error_message nvarchar(1024) start_lsn nvarchar(23) begin_lsn nvarchar(23)
+		sequence_value nvarchar(23)`, catalogReader.scanErrorRows},
+	{sysSchema, "dm_server_services", `servicename nvarchar(256)! startup_type int startup_type_desc nvarchar(256)!
+		status int status_desc nvarchar(256)!`, catalogReader.serviceRows},
 	{informationSchema, "TABLES", `TABLE_CATALOG nvarchar(128) TABLE_SCHEMA sysname TABLE_NAME sysname! TABLE_TYPE varchar(10)`,
 		catalogReader.standardTableRows},
 	{informationSchema, "COLUMNS", `TABLE_CATALOG nvarchar(128) TABLE_SCHEMA nvarchar(128) TABLE_NAME sysname! COLUMN_NAME sysname
@@ -74,7 +87,7 @@ var systemViews = []struct {
 func noRows(catalogReader) [][]any { return nil }
 
 func (r catalogReader) databaseRows() (rows [][]any) {
-	for _, db := range r.session.engine.server.Load().databases {
+	for _, db := range r.session.databases() {
 		st := db.state.Load()
 		snapshot, recovery, delayed := "OFF", st.recoveryModel(), "DISABLED"
 		if st.isOn(optionSnapshot) {
@@ -84,7 +97,7 @@ func (r catalogReader) databaseRows() (rows [][]any) {
 			delayed = strings.ToUpper(setting)
 		}
 		rows = append(rows, []any{
-			db.name, db.id, nil, db.created, st.options[optionCompatibility], st.collation.Name, 0, "MULTI_USER",
+			db.name, db.id, nil, db.created, st.options[optionCompatibility], st.collation.Name, st.isOn(optionSingleUser), st.userAccess(),
 			st.isOn(optionReadOnly), 0, "ONLINE", st.isOn(optionSnapshot), snapshot, st.isOn(optionReadSnapshot),
 			1 + slices.Index([]string{"FULL", "BULK_LOGGED", "SIMPLE"}, recovery), recovery, st.cdcEnabled, 0, "NONE",
 			slices.Index([]string{"DISABLED", "ALLOWED", "FORCED"}, delayed), delayed, 0, "NOTHING", db.guid,
@@ -94,8 +107,9 @@ func (r catalogReader) databaseRows() (rows [][]any) {
 }
 
 func (r catalogReader) recoveryRows() (rows [][]any) {
-	for _, db := range r.session.engine.server.Load().databases {
-		rows = append(rows, []any{db.id, db.guid, db.familyID, nil, db.forkGUID})
+	for _, db := range r.session.databases() {
+		state := db.state.Load()
+		rows = append(rows, []any{db.id, db.guid, state.family, nil, state.fork})
 	}
 	return rows
 }
@@ -110,6 +124,7 @@ func (r catalogReader) schemaRows() (rows [][]any) {
 var objectKinds = map[string]string{
 	"U": "USER_TABLE", "PK": "PRIMARY_KEY_CONSTRAINT", "UQ": "UNIQUE_CONSTRAINT",
 	"D": "DEFAULT_CONSTRAINT", "C": "CHECK_CONSTRAINT", "F": "FOREIGN_KEY_CONSTRAINT",
+	"P": "SQL_STORED_PROCEDURE", "IF": "SQL_INLINE_TABLE_VALUED_FUNCTION", "SP": "SECURITY_POLICY",
 }
 
 func (o object) row() []any {
@@ -121,10 +136,8 @@ func (o object) row() []any {
 }
 
 func (r catalogReader) objectRows() (rows [][]any) {
-	for t := range r.visibleTables {
-		for o := range t.objects {
-			rows = append(rows, o.row())
-		}
+	for o := range r.visibleObjects {
+		rows = append(rows, o.row())
 	}
 	return rows
 }

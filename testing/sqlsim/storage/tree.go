@@ -80,10 +80,38 @@ type Range struct{ Low, High []byte }
 // Scan passes the values in r to yield, and reports whether yield accepted them
 // all. It first passes over *skip entries, a page at a time, counting *skip down.
 func (t Tree) Scan(r Range, backward bool, skip *int64, yield func(value []byte) bool) bool {
+	return t.Entries(r, backward, skip, func(_, value []byte) bool { return yield(value) })
+}
+
+// Entries is Scan with the keys.
+func (t Tree) Entries(r Range, backward bool, skip *int64, yield func(key, value []byte) bool) bool {
 	return t.root == nil || t.root.scan(r, backward, skip, yield)
 }
 
-func (n *node) scan(r Range, backward bool, skip *int64, yield func([]byte) bool) bool {
+// Get returns a key's value, or nil.
+func (t Tree) Get(key []byte) []byte {
+	n := t.root
+	if n == nil {
+		return nil
+	}
+	for !n.isPage() {
+		n = n.children[n.route(key)]
+	}
+	if i, found := n.search(key); found {
+		return n.value(i)
+	}
+	return nil
+}
+
+// Beyond returns what is left of r for a scan that has passed key.
+func (r Range) Beyond(key []byte, backward bool) Range {
+	if backward {
+		return Range{Low: r.Low, High: key}
+	}
+	return Range{Low: append(slices.Clip(key), 0), High: r.High}
+}
+
+func (n *node) scan(r Range, backward bool, skip *int64, yield func(key, value []byte) bool) bool {
 	if n.isPage() {
 		return n.scanPage(r, backward, skip, yield)
 	}
@@ -114,7 +142,7 @@ func (n *node) scan(r Range, backward bool, skip *int64, yield func([]byte) bool
 	return true
 }
 
-func (n *node) scanPage(r Range, backward bool, skip *int64, yield func([]byte) bool) bool {
+func (n *node) scanPage(r Range, backward bool, skip *int64, yield func(key, value []byte) bool) bool {
 	first, end := 0, len(n.slots)
 	if r.Low != nil {
 		first, _ = n.search(r.Low)
@@ -129,7 +157,7 @@ func (n *node) scanPage(r Range, backward bool, skip *int64, yield func([]byte) 
 		if backward {
 			i = end - 1 - step
 		}
-		if !yield(n.value(i)) {
+		if !yield(n.key(i), n.value(i)) {
 			return false
 		}
 	}

@@ -25,14 +25,30 @@ const CollateMethod = "collate"
 // Batch is a parsed batch.
 type Batch struct {
 	Statements []ast.Statement
-	text       string
+	text       string // as it was parsed
+	edits      []edit
 }
 
-// Text returns the source of one of the batch's nodes.
+// edit is a place where the parsed text differs from the client's.
+type edit struct {
+	start, end int // in the parsed text
+	original   string
+}
+
+// Text returns the source of one of the batch's nodes, as the client wrote it.
 func (b *Batch) Text(node any) string {
 	span := node.(interface{ Frag() *ast.Fragment }).Frag()
 	wide := sqltype.UTF16(b.text)
-	return sqltype.DecodeUTF16(wide[2*span.StartOffset : min(2*span.EndOffset(), len(wide))])
+	byteOffset := func(units int) int { return len(sqltype.DecodeUTF16(wide[:min(2*units, len(wide))])) }
+	at, end := byteOffset(span.StartOffset), min(byteOffset(span.EndOffset()), len(b.text))
+	var text strings.Builder
+	for _, e := range b.edits {
+		if e.start >= at && e.end <= end {
+			text.WriteString(b.text[at:e.start] + e.original)
+			at = e.end
+		}
+	}
+	return text.String() + b.text[at:end]
 }
 
 const (
@@ -72,18 +88,17 @@ func syntaxError(near string) error {
 }
 
 func parse(text string) (*Batch, error) {
-	text, offsets, err := prepare(strings.TrimPrefix(text, "\uFEFF"))
+	batch, offsets, err := prepare(strings.TrimPrefix(text, "\uFEFF"))
 	if err != nil {
 		return nil, err
 	}
-	script, err := parser.Parse(context.Background(), strings.NewReader(text))
+	script, err := parser.Parse(context.Background(), strings.NewReader(batch.text))
 	if err != nil {
 		return nil, sqltype.Errorf(102, "Incorrect syntax: %v.", err).WithSeverity(15)
 	}
 	if len(script.Batches) > 1 || script.TrailingGoCount > 0 {
 		return nil, syntaxError("GO")
 	}
-	batch := &Batch{text: text}
 	if len(script.Batches) == 1 {
 		batch.Statements = script.Batches[0].Statements
 	}
@@ -92,7 +107,7 @@ func parse(text string) (*Batch, error) {
 
 // prepare rewrites what teesql cannot parse and checks what it does not. It
 // also counts the OFFSET clauses, as teesql drops some.
-func prepare(text string) (prepared string, offsets int, err error) {
+func prepare(text string) (batch *Batch, offsets int, err error) {
 	var tokens []parser.Token
 	for lexer := parser.NewLexer(text); ; {
 		token := lexer.NextToken()
@@ -101,16 +116,17 @@ func prepare(text string) (prepared string, offsets int, err error) {
 		}
 	}
 	var out strings.Builder
+	var edits []edit
 	copied, depth, inDefinition, previous := 0, 0, false, ""
 	replace := func(start, end int, with string) {
 		out.WriteString(text[copied:start] + with)
-		copied = end
+		copied, edits = end, append(edits, edit{out.Len() - len(with), out.Len(), text[start:end]})
 	}
 	for i, token := range tokens[:len(tokens)-1] {
 		word, next := token.Literal, tokens[i+1]
 		if token.Type == parser.TokenString || token.Type == parser.TokenNationalString {
 			if strings.Count(word, "'")%2 == 1 {
-				return "", 0, sqltype.Errorf(105, "Unclosed quotation mark after the character string %s.", word).WithSeverity(15)
+				return nil, 0, sqltype.Errorf(105, "Unclosed quotation mark after the character string %s.", word).WithSeverity(15)
 			}
 		} else {
 			word = strings.ToUpper(word)
@@ -125,7 +141,7 @@ func prepare(text string) (prepared string, offsets int, err error) {
 			depth--
 		case ",":
 			if follower := strings.ToUpper(next.Literal); follower == "FROM" || follower == "," || follower == "" {
-				return "", 0, syntaxError(",")
+				return nil, 0, syntaxError(",")
 			}
 		case ".":
 			if next.Type == parser.TokenNumber && next.Pos == token.Pos+1 {
@@ -144,23 +160,27 @@ func prepare(text string) (prepared string, offsets int, err error) {
 			if inDefinition && depth == 0 && next.Literal == "=" && tokens[i+2].Type == parser.TokenNationalString {
 				replace(tokens[i+2].Pos, tokens[i+2].Pos+len("N"), "")
 			}
+		case "DISK":
+			if next.Literal == "=" && tokens[i+2].Type == parser.TokenNationalString {
+				replace(tokens[i+2].Pos, tokens[i+2].Pos+len("N"), "")
+			}
 		case "OFFSET":
 			if next.Type == parser.TokenNumber || next.Literal == "(" || strings.HasPrefix(next.Literal, "@") {
 				offsets++
 			}
 		case "FETCH":
 			if offsets > 0 && previous != "ROW" && previous != "ROWS" {
-				return "", 0, syntaxError(token.Literal)
+				return nil, 0, syntaxError(token.Literal)
 			}
 		}
 		if previous = word; depth < 0 {
-			return "", 0, syntaxError(")")
+			return nil, 0, syntaxError(")")
 		}
 	}
 	if depth > 0 {
-		return "", 0, syntaxError(previous)
+		return nil, 0, syntaxError(previous)
 	}
-	return out.String() + text[copied:], offsets, nil
+	return &Batch{text: out.String() + text[copied:], edits: edits}, offsets, nil
 }
 
 var (

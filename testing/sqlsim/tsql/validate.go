@@ -58,6 +58,11 @@ func (v *validator) walk(node reflect.Value) error {
 	case reflect.Interface:
 		return v.walk(node.Elem())
 	case reflect.Slice:
+		if statements, ok := node.Interface().([]ast.Statement); ok {
+			if err := v.checkThrows(statements); err != nil {
+				return err
+			}
+		}
 		for i := range node.Len() {
 			if err := v.walk(node.Index(i)); err != nil {
 				return err
@@ -123,6 +128,19 @@ func (v *validator) check(node any) error {
 	case *ast.SelectScalarExpression:
 		if node.ColumnName != nil {
 			return checkNames(node.ColumnName.Identifier)
+		}
+	}
+	return nil
+}
+
+// checkThrows catches a THROW that a real server would take for an alias in the
+// query before it, as the word is not reserved.
+func (v *validator) checkThrows(statements []ast.Statement) error {
+	for i := 1; i < len(statements); i++ {
+		_, throws := statements[i].(*ast.ThrowStatement)
+		_, selected := statements[i-1].(*ast.SelectStatement)
+		if throws && selected && !strings.HasSuffix(v.batch.Text(statements[i-1]), ";") {
+			return syntaxError("THROW")
 		}
 	}
 	return nil
