@@ -21,6 +21,7 @@ type alteration struct {
 	reshapes      bool         // stored rows must be rewritten or checked
 	filled        map[int]bool // the ids of new columns that old rows get a default for
 	alteredColumn int
+	afterwards    func(*dbState) // more to do in the same step
 }
 
 func (c *compiler) createTable(st *ast.CreateTableStatement) {
@@ -32,9 +33,14 @@ func (c *compiler) createTable(st *ast.CreateTableStatement) {
 	db := c.databaseOf(name)
 	a := &alteration{c: c, db: db, tableDef: c.newTableDef(db, c.stateOf(db).requireSchema(name.schema), name.name), filled: map[int]bool{}}
 	a.add(st.Definition)
+	a.partitionOn(st.OnFileGroupOrPartitionScheme)
+	addHistory := a.setOptions(st.Options)
 	// Compiling the computed columns and checks finds their errors.
 	c.session.rowBuilder(db, c.stateOf(db), a.tableDef)
-	c.perform(db, step{apply: func(state *dbState) { state.addTable(a.tableDef) }})
+	c.perform(db, step{apply: func(state *dbState) {
+		state.addTable(a.tableDef)
+		addHistory(state)
+	}})
 }
 
 func (c *compiler) newTableDef(db *database, s *schema, name string) *tableDef {
@@ -43,9 +49,7 @@ func (c *compiler) newTableDef(db *database, s *schema, name string) *tableDef {
 }
 
 func (st *dbState) addTable(def *tableDef) {
-	if st.tableNamed(def.schema.name, def.name) != nil {
-		panic(alreadyExists(def.name))
-	}
+	st.requireFreeName(def.schema, def.name)
 	st.putTable(emptyTable(def))
 }
 
@@ -54,9 +58,17 @@ func (c *compiler) alter(statement ast.Statement, name *ast.SchemaObjectName, ch
 	db, t := c.userTable(name)
 	a := &alteration{c: c, db: db, old: t.tableDef, tableDef: t.clone(), filled: map[int]bool{}}
 	a.modified = c.session.engine.now()
-	change(a)
+	if change(a); a.reshapes && c.stateOf(db).isHistory(t.id) {
+		panic(fail(13550, "The operation failed on table '%s' because it is not a supported operation on system-versioned temporal tables.", t.qualifiedName()))
+	}
 	st := step{apply: func(state *dbState) {
 		c.session.redefine(state, state.unchangedTable(a.old), a.tableDef, a.reshaper(state))
+		state.copyMasks(a.tableDef)
+		a.alterHistory(state)
+		if a.afterwards != nil {
+			a.afterwards(state)
+		}
+		c.requireWorkingFilters(state)
 	}}
 	if statement != nil {
 		st.ddl = []*ddlEvent{{def: a.tableDef, text: c.statementText(statement), alteredColumn: a.alteredColumn}}
@@ -141,6 +153,12 @@ func (a *alteration) add(definition *ast.TableDefinition) {
 	for _, p := range constraints {
 		a.addConstraint(p.node, p.column, claimed)
 	}
+	a.addPeriod(definition.SystemTimePeriod)
+	for _, col := range a.columns[first:] {
+		if k := a.defaultOf(col); a.old != nil && k != nil && !col.nullable && len(a.c.scalar(k.byDefault).reads) == 0 {
+			col.defaultedUpTo = a.counters.lastRowID()
+		}
+	}
 }
 
 // indexKind returns "Clustered", "NonClustered", or "" if the definition does not say.
@@ -199,6 +217,11 @@ func (a *alteration) addColumn(d *ast.ColumnDefinition) {
 	if col.nullable, declared = declaredNullable(d); !declared {
 		col.nullable = col.identity == nil && col.typ.Kind != sqltype.RowVersion && (col.typ.Alias == nil || col.typ.Alias.Nullable)
 	}
+	if col.mask, col.hidden = a.c.maskFor(col, d.MaskingFunction), d.IsHidden; d.GeneratedAlways != "" {
+		col.makePeriodEdge(d.GeneratedAlways)
+	} else if col.hidden {
+		panic(fail(13735, "Cannot alter HIDDEN attribute on column '%s' in table '%s' because this column is not a generated always column.", col.name, a.name))
+	}
 	a.columns, a.reshapes = append(a.columns, col), true
 }
 
@@ -244,6 +267,9 @@ func (a *alteration) addConstraint(node any, d *ast.ColumnDefinition, clustering
 			a.preparePrimaryKey(ix)
 		}
 		a.addIndex(ix, kind == "Clustered" || kind == "" && ix.primary && !clusteringClaimed && a.indexes[0].id == 0)
+		if ix.id == 1 {
+			a.partitionOn(n.OnFileGroupOrPartitionScheme)
+		}
 	case *ast.DefaultConstraintDefinition:
 		name := n.Column
 		if d != nil {
@@ -266,97 +292,6 @@ func (a *alteration) addConstraint(node any, d *ast.ColumnDefinition, clustering
 	}
 }
 
-func (a *alteration) preparePrimaryKey(ix *index) {
-	if a.primaryKey() != nil {
-		panic(fail(1779, "Table '%s' already has a primary key defined on it.", a.name))
-	}
-	for _, key := range ix.keys {
-		col := a.columns[a.position(key.columnID)]
-		if !col.nullable {
-			continue
-		}
-		if a.old != nil && a.old.position(col.id) >= 0 {
-			panic(fail(8111, "Cannot define PRIMARY KEY constraint on nullable column in table '%s'.", a.name))
-		}
-		col.nullable = false
-	}
-}
-
-func (a *alteration) newIndex(name string, unique bool, keys []*ast.ColumnWithSortOrder, included []*ast.ColumnReferenceExpression, filter ast.BooleanExpression) *index {
-	if a.index(name) != nil {
-		panic(fail(1913, "The operation failed because an index or statistics with name '%s' already exists on table '%s'.", name, a.name))
-	}
-	ix := &index{name: name, unique: unique, filter: filter}
-	for _, key := range keys {
-		col := a.columns[a.requireColumn(lastName(key.Column))]
-		if !col.typ.Kind.IsComparable() || col.typ.IsMax() {
-			panic(fail(1919, "Column '%s' in table '%s' is of a type that is invalid for use as a key column in an index.", col.name, a.name))
-		}
-		ix.keys = append(ix.keys, indexKey{col.id, key.SortOrder == ast.SortOrderDescending})
-	}
-	for _, reference := range included {
-		ix.included = append(ix.included, a.columns[a.requireColumn(lastName(reference))].id)
-	}
-	if filter != nil {
-		ix.filterText = "(" + a.c.frame.batch.Text(filter) + ")"
-	}
-	return ix
-}
-
-func (a *alteration) addIndex(ix *index, clustered bool) {
-	if !clustered {
-		ix.id = max(2, a.indexes[len(a.indexes)-1].id+1)
-		a.indexes = append(a.indexes, ix)
-		return
-	}
-	if a.indexes[0].id != 0 {
-		panic(fail(1902, "Cannot create more than one clustered index on table '%s'.", a.name))
-	}
-	ix.id, a.indexes[0] = 1, ix
-}
-
-func (a *alteration) removeIndex(ix *index) {
-	if slices.ContainsFunc(a.c.stateOf(a.db).instancesOf(a.id), func(ci *captureInstance) bool { return same(ci.indexName, ix.name) }) {
-		panic(fail(22979, "The unique index '%s' on table '%s' is used by Change Data Capture and cannot be dropped or disabled.", ix.name, a.name))
-	}
-	if i := slices.Index(a.indexes, ix); i == 0 {
-		a.indexes[0] = &index{}
-	} else {
-		a.indexes = slices.Delete(a.indexes, i, i+1)
-	}
-}
-
-func (a *alteration) dropIndex(name string, ifExists bool) {
-	switch ix := a.index(name); {
-	case ix == nil && ifExists:
-	case ix == nil:
-		panic(cannotDrop("index", a.name+"."+name))
-	case ix.constraintID != 0:
-		panic(fail(3723, "An explicit DROP INDEX is not allowed on index '%s.%s'. It is being used for constraint enforcement.", a.name, name))
-	default:
-		a.removeIndex(ix)
-	}
-}
-
-func (a *alteration) alterIndex(st *ast.AlterIndexStatement) {
-	disable := st.AlterIndexType == "Disable"
-	if !st.All && a.index(st.Name.Value) == nil {
-		panic(fail(2727, "Cannot find index '%s'.", st.Name.Value))
-	}
-	for i, ix := range a.indexes {
-		if !st.All && !same(ix.name, st.Name.Value) || disable == ix.disabled || !disable && st.AlterIndexType != "Rebuild" {
-			continue
-		}
-		if i == 0 {
-			panic(unsupported("disabling a clustered index"))
-		}
-		changed := *ix
-		changed.disabled = disable
-		a.removeIndex(ix)
-		a.indexes = slices.Insert(a.indexes, i, &changed)
-	}
-}
-
 func (a *alteration) drop(elements []*ast.AlterTableDropTableElement) {
 	kind := "Constraint"
 	for _, element := range elements {
@@ -371,6 +306,9 @@ func (a *alteration) drop(elements []*ast.AlterTableDropTableElement) {
 				panic(dependent(k.name, name))
 			}
 			a.requireUnindexed(a.columns[i])
+			if a.requireNotPartitioning(a.columns[i]); a.columns[i].period != notInPeriod {
+				panic(fail(13588, "Column '%s' in table '%s' cannot be dropped because it is a part of period definition.", name, a.name))
+			}
 			a.columns, a.reshapes = slices.Delete(a.columns, i, i+1), true
 		case kind == "Constraint" && k >= 0:
 			a.constraints = slices.Delete(a.constraints, k, k+1)
@@ -396,16 +334,25 @@ func (a *alteration) requireUnindexed(col *column) {
 }
 
 func (a *alteration) alterColumn(st *ast.AlterTableAlterColumnStatement) {
-	if st.DataType == nil {
-		panic(unsupported("ALTER COLUMN %s", st.AlterTableAlterColumnOption))
-	}
 	i := a.requireColumn(st.ColumnIdentifier.Value)
 	old := a.columns[i]
+	switch option := st.AlterTableAlterColumnOption; {
+	case option == "AddMaskingFunction" || option == "DropMaskingFunction":
+		a.changeColumn(i, func(col *column) { col.mask = a.c.maskFor(col, st.MaskingFunction) })
+		return
+	case (option == "AddHidden" || option == "DropHidden") && old.period != notInPeriod:
+		a.changeColumn(i, func(col *column) { col.hidden = option == "AddHidden" })
+		return
+	case st.DataType == nil || st.IsHidden || st.GeneratedAlways != "":
+		panic(unsupported("this form of ALTER COLUMN"))
+	}
+	a.requireNotPartitioning(old)
 	if old.isGenerated() {
 		panic(fail(4928, "Cannot alter column '%s' because it is computed or a timestamp.", old.name))
 	}
 	col := *old
 	col.typ, col.nullable = a.columnType(st.DataType, st.Collation), st.AlterTableAlterColumnOption != "NotNull"
+	col.mask, col.defaultedUpTo = a.c.maskFor(&col, st.MaskingFunction), nil
 	lengthened := col.typ.Kind == old.typ.Kind.Varying() && col.typ.Kind == old.typ.Kind &&
 		col.typ.Length >= old.typ.Length && col.typ.Collation == old.typ.Collation
 	if !col.typ.SameAs(old.typ) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sqlc-dev/teesql/ast"
+
 	"github.com/sqlberg/sqlberg/testing/sqlsim/sqltype"
 )
 
@@ -36,6 +38,9 @@ func (r catalogReader) visibleTables(yield func(*table) bool) {
 type module struct {
 	*tableDef // for its id, name and dates
 	kind      string
+	function  *ast.CreateFunctionStatement
+	filters   []rowFilter // of a security policy
+	enabled   bool
 }
 
 func (m *module) object() object { return object{m.id, m.name, m.kind, &table{tableDef: m.tableDef}} }
@@ -83,6 +88,15 @@ func (r catalogReader) visibleObjects(yield func(object) bool) {
 	}
 	for _, m := range r.modules {
 		if (m.shipped || r.rights.allows(permissionViewDefinition, m.tableDef)) && !yield(m.object()) {
+			return
+		}
+	}
+	for _, ci := range r.instances {
+		changes := r.table(ci.changeTableID)
+		function := module{kind: "IF", tableDef: &tableDef{
+			id: changes.id + 1, schema: changes.schema, name: allChangesPrefix + ci.name, created: ci.created, modified: ci.created,
+		}}
+		if r.mayRead(ci) && !yield(function.object()) {
 			return
 		}
 	}

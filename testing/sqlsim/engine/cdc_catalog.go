@@ -51,7 +51,7 @@ func (r catalogReader) capturedColumnRows() (rows [][]any) {
 			if col.typ.Kind == sqltype.RowVersion {
 				t = col.typ
 			}
-			rows = append(rows, []any{ci.changeTableID, col.name, col.id, t.Name(), i + 1, col.computed != nil})
+			rows = append(rows, []any{ci.changeTableID, col.name, col.id, t.Name(), i + 1, col.computed != nil, stored[i].mask.definition()})
 		}
 	}
 	return rows

@@ -192,6 +192,9 @@ func (c *compiler) enableTableCDC(p parameters) {
 	if len([]rune(ci.name)) > longestName {
 		panic(fail(22927, "Capture instance name '%s' exceeds the length limit of 100 characters. Specify a name that satisfies the length constraint.", ci.name))
 	}
+	if c.state().isHistory(t.id) {
+		panic(fail(13581, "Change data capture cannot be enabled on '%s' because it is a temporal history table.", t.qualifiedName()))
+	}
 	ci.chooseKey(t, p)
 	changes, first := c.changeTable(ci), len(c.state().instances) == 0
 	changes.holdsChanges = true
@@ -279,13 +282,13 @@ func capturedType(t *sqltype.Type) *sqltype.Type {
 
 func (c *compiler) changeTable(ci *captureInstance) *tableDef {
 	columns := columnsOf(changeTablePrefix)
-	add := func(name string, t *sqltype.Type) {
-		columns = append(columns, &column{id: len(columns) + 1, name: name, typ: t, nullable: true})
+	add := func(name string, t *sqltype.Type, m *mask) {
+		columns = append(columns, &column{id: len(columns) + 1, name: name, typ: t, nullable: true, mask: m})
 	}
 	for _, col := range ci.columns {
-		add(col.name, capturedType(col.typ))
+		add(col.name, capturedType(col.typ), col.mask)
 	}
-	add("__$command_id", intType)
+	add("__$command_id", intType, nil)
 	return c.cdcTable(c.state().schema(cdcSchema), ci.name+"_CT", columns, "__$start_lsn", "__$command_id", "__$seqval", "__$operation")
 }
 

@@ -22,10 +22,11 @@ type changeWriter struct {
 	editor *tableEditor
 	source *tableDef
 	// from holds each captured column's position in the source, or -1 if it is always NULL.
-	from              []int
-	keyColumns        []int // the positions that identify or place a row
-	uniqueColumns     []int // those, and the keys of the other unique indexes
-	dropsOldDocuments bool  // in the statement being written
+	from          []int
+	keyColumns    []int // the positions that identify or place a row
+	uniqueColumns []int // those, and the keys of the other unique indexes
+	// What the old images of the statement being written lack.
+	dropsOldDocuments, dropsOldDefaults bool
 
 	before, after, row []value
 	fullMask, mask     value
@@ -39,7 +40,7 @@ func (scan *logScan) writer(ci *captureInstance, source *tableDef) *changeWriter
 	}
 	w := &changeWriter{
 		engine: scan.session.engine, editor: scan.editor(ci.changeTableID), source: source,
-		before: make([]value, len(source.columns)), after: make([]value, len(source.columns)),
+		before: make([]value, len(source.columns)+1), after: make([]value, len(source.columns)+1),
 		fullMask: make(value, (len(ci.columns)+7)/8), mask: make(value, (len(ci.columns)+7)/8),
 	}
 	w.row = make([]value, len(w.editor.table.columns)+1)
@@ -85,7 +86,7 @@ const (
 func (w *changeWriter) statement(rows *rowChanges, commit lsn, lastCommand int) int {
 	heads := func(q question, row int) bool { return w.engine.answer(q, rows.position+uint64(row), 2) == 0 }
 	count := len(rows.changes)
-	w.row[0], w.dropsOldDocuments = commit.value(), heads(askOldDocuments, 0)
+	w.row[0], w.dropsOldDocuments, w.dropsOldDefaults = commit.value(), heads(askOldDocuments, 0), heads(askOldDefaults, 0)
 	if rows.assignsUnique && count > 1 && (heads(askDeferred, 0) || slices.ContainsFunc(rows.changes, w.movesInAnIndex)) {
 		w.deferred(rows, lastCommand)
 		return lastCommand + 2*count
@@ -208,6 +209,7 @@ func (w *changeWriter) write(operation int, image []value, mask value, command i
 		switch old := operation == opDelete || operation == opBeforeUpdate; {
 		case old && t.Kind.IsLegacyLOB(), operation == opBeforeUpdate && t.IsMax() && !hasMaskBit(mask, i):
 		case old && w.dropsOldDocuments && isDocument(t.Kind):
+		case old && w.dropsOldDefaults && w.source.columns[position].isDefaultedIn(image[len(image)-1]) && !slices.Contains(w.uniqueColumns, position):
 		case t == stored:
 			captured[i] = image[position]
 		default:

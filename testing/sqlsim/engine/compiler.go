@@ -30,6 +30,8 @@ type compiler struct {
 	generator *rand.Rand
 	// countedTables is how many user and change tables it has compiled a read of.
 	countedTables int
+	// maskedReads is how many masked values the expressions compiled so far use.
+	maskedReads int
 }
 
 // volatile is read by the expressions that differ at every evaluation.

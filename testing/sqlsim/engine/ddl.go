@@ -46,9 +46,30 @@ func (c *compiler) define(statement ast.Statement) {
 		c.alter(st, st.SchemaObjectName, func(a *alteration) { a.drop(st.AlterTableDropTableElements) })
 	case *ast.AlterTableAlterColumnStatement:
 		c.alter(st, st.SchemaObjectName, func(a *alteration) { a.alterColumn(st) })
+	case *ast.AlterTableSetStatement:
+		c.alter(st, st.SchemaObjectName, func(a *alteration) { a.afterwards = a.setOptions(st.Options) })
+	case *ast.AlterTableSwitchStatement:
+		c.switchPartition(st)
+	case *ast.CreatePartitionFunctionStatement:
+		c.createPartitionFunction(st)
+	case *ast.CreatePartitionSchemeStatement:
+		c.createPartitionScheme(st)
+	case *ast.CreateFunctionStatement:
+		c.createFunction(st)
+	case *ast.DropFunctionStatement:
+		c.dropModules(st.Objects, "IF", st.IsIfExists)
+	case *ast.CreateSecurityPolicyStatement:
+		c.createPolicy(st)
+	case *ast.AlterSecurityPolicyStatement:
+		c.alterPolicy(st)
+	case *ast.DropSecurityPolicyStatement:
+		c.dropModules(st.Objects, "SP", st.IsIfExists)
 	case *ast.CreateIndexStatement:
 		c.alter(nil, st.OnName, func(a *alteration) {
 			a.addIndex(a.newIndex(st.Name.Value, st.Unique, st.Columns, st.IncludeColumns, st.FilterPredicate), st.Clustered != nil && *st.Clustered)
+			if st.Clustered != nil && *st.Clustered {
+				a.partitionOn(st.OnFileGroupOrPartitionScheme)
+			}
 		})
 	case *ast.DropIndexStatement:
 		for _, clause := range st.DropIndexClauses {
@@ -244,10 +265,12 @@ func (c *compiler) dropTable(name *ast.SchemaObjectName, ifExists bool) {
 	}
 	db, t := c.userTable(name)
 	c.perform(db, step{apply: func(state *dbState) {
+		state.requireUnversioned(t)
 		for _, instance := range state.instancesOf(t.id) {
 			c.session.dropInstance(state, instance)
 		}
 		state.removeTable(t.id)
+		c.requireWorkingFilters(state)
 	}})
 }
 
@@ -263,7 +286,7 @@ func (c *compiler) userTable(name *ast.SchemaObjectName) (*database, *table) {
 func (c *compiler) truncate(name *ast.SchemaObjectName) {
 	db, t := c.userTable(name)
 	c.perform(db, step{apply: func(state *dbState) {
-		if state.isTracked(t.id) {
+		if state.requireUnversioned(t); state.isTracked(t.id) {
 			panic(fail(4711, "Cannot truncate table '%s' because it is published for replication or enabled for Change Data Capture.", t.name))
 		}
 		state.putTable(emptyTable(state.unchangedTable(t.tableDef).tableDef))

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/sqlc-dev/teesql/ast"
 
@@ -19,11 +20,12 @@ type rowBuilder struct {
 	computed []*expr // by position, where there is one
 	checks   map[string]*predicate
 	encoded  []byte
+	began    time.Time // when the transaction did
 }
 
 func (s *Session) rowBuilder(db *database, state *dbState, def *tableDef) *rowBuilder {
 	c, src := s.rowScope(state, def)
-	b := &rowBuilder{db: db, def: def, row: src.row, computed: make([]*expr, len(def.columns)), checks: map[string]*predicate{}}
+	b := &rowBuilder{db: db, def: def, began: s.systemTime(), row: src.row, computed: make([]*expr, len(def.columns)), checks: map[string]*predicate{}}
 	for i, col := range def.columns {
 		if col.computed != nil {
 			b.computed[i] = c.coerce(c.scalar(col.computed), col.typ)
@@ -65,6 +67,8 @@ func (b *rowBuilder) build() []byte {
 	for i, col := range b.def.columns {
 		if col.typ.Kind == sqltype.RowVersion && col.computed == nil {
 			b.row[i] = b.db.newRowVersion()
+		} else if col.period != notInPeriod {
+			b.row[i] = col.periodValue(b.began)
 		}
 	}
 	b.encoded = storage.AppendRow(b.encoded[:0], b.complete())
@@ -72,10 +76,13 @@ func (b *rowBuilder) build() []byte {
 }
 
 func (col *column) isGenerated() bool {
-	return col.computed != nil || col.typ.Kind == sqltype.RowVersion
+	return col.computed != nil || col.typ.Kind == sqltype.RowVersion || col.period != notInPeriod
 }
 
 func requireWritable(col *column) {
+	if col.period != notInPeriod {
+		panic(fail(13536, "Cannot write an explicit value into the GENERATED ALWAYS column '%s'.", col.name))
+	}
 	if col.isGenerated() {
 		panic(fail(271, "The column \"%s\" cannot be modified because it is either a computed column or a timestamp column.", col.name))
 	}
@@ -131,9 +138,15 @@ func (c *compiler) inserter(db *database, t *table, positions []int) func([]valu
 
 func (c *compiler) applyChanges(db *database, rows *rowChanges) int {
 	if s := c.session; len(rows.changes) > 0 {
-		c.requireReplicable(c.stateOf(db), rows)
+		if c.requireReplicable(c.stateOf(db), rows); c.stateOf(db).isHistory(rows.def.id) {
+			panic(fail(13559, "Cannot change rows in the temporal history table '%s'.", rows.def.qualifiedName()))
+		}
+		history := s.historyRows(c.stateOf(db), rows)
 		c.perform(db, step{rows: rows, apply: func(state *dbState) {
 			state.putTable(s.withChanges(state, state.unchangedTable(rows.def), rows.changes))
+			if len(history) > 0 {
+				state.putTable(s.withChanges(state, state.table(rows.def.historyID), history))
+			}
 		}})
 	}
 	return len(rows.changes)
@@ -202,7 +215,7 @@ func (c *compiler) insert(spec *ast.InsertSpecification) int {
 	}
 	newRow, rows := c.inserter(db, t, positions), &rowChanges{def: t.tableDef}
 	skip, limit := c.window(spec.TopRowFilter, nil)()
-	for given = range slice(q.rows, skip, limit) {
+	for given = range slice(c.masked(q.rows, q.columns), skip, limit) {
 		for i, converter := range converters {
 			values[i] = converter.eval()
 		}
@@ -244,14 +257,18 @@ func (c *compiler) target(j *join, reference ast.TableReference, from *ast.FromC
 	if src == nil {
 		src = c.addSource(j, named, false)
 	}
-	if src.table == nil {
-		panic(unsupported("changing rows through a view or derived table"))
-	}
-	// Only committed rows are changed, whatever the isolation level.
-	_, src.table = c.resolve(nameFromParts(src.written), permission)
-	src.follows = nil
+	c.aimAt(src, permission)
 	c.addWhere(j, where)
 	return src
+}
+
+// aimAt readies a source for its rows to be changed: the committed ones, whatever the isolation level.
+func (c *compiler) aimAt(src *source, permission string) {
+	if src.table == nil || src.written == nil {
+		panic(unsupported("changing rows through a view, function or derived table"))
+	}
+	_, src.table = c.resolve(nameFromParts(src.written), permission)
+	src.follows = nil
 }
 
 // eachTarget visits each of the target's rows in the join once.
@@ -285,9 +302,17 @@ func (c *compiler) update(spec *ast.UpdateSpecification) int {
 	j, leave := c.enterScope()
 	defer leave()
 	target := c.target(j, spec.Target, spec.FromClause, spec.WhereClause, permissionUpdate)
+	rows := &rowChanges{def: target.table.tableDef}
+	updated := c.updater(target, spec.SetClauses, rows)
+	c.eachTarget(j, target, spec.TopRowFilter, func() { rows.changes = append(rows.changes, updated()) })
+	return c.applyChanges(target.db, rows)
+}
+
+// updater returns a function that gives the change that SET makes to the target's current row.
+func (c *compiler) updater(target *source, clauses []ast.SetClause, rows *rowChanges) func() rowChange {
 	def := target.table.tableDef
-	rows, assigned := &rowChanges{def: def}, make([]*expr, len(def.columns))
-	for _, clause := range spec.SetClauses {
+	assigned := make([]*expr, len(def.columns))
+	for _, clause := range clauses {
 		set, ok := clause.(*ast.AssignmentSetClause)
 		if !ok || set.Variable != nil {
 			panic(unsupported("this form of SET in UPDATE"))
@@ -307,21 +332,24 @@ func (c *compiler) update(spec *ast.UpdateSpecification) int {
 		})
 	}
 	b := c.session.rowBuilder(target.db, c.stateOf(target.db), def)
-	c.eachTarget(j, target, spec.TopRowFilter, func() {
+	return func() rowChange {
 		storage.DecodeRow(target.encoded, b.row)
 		for i, e := range assigned {
 			if e != nil {
 				b.row[i] = e.eval()
 			}
 		}
-		rows.changes = append(rows.changes, rowChange{before: target.encoded, after: slices.Clone(b.build())})
-	})
-	return c.applyChanges(target.db, rows)
+		// The row is written out in full now, which a newer id records.
+		if id := &b.row[len(def.columns)]; slices.ContainsFunc(def.columns, func(col *column) bool { return col.isDefaultedIn(*id) }) {
+			*id = def.counters.newRowID()
+		}
+		return rowChange{before: target.encoded, after: slices.Clone(b.build())}
+	}
 }
 
 // Load fills a table that CDC does not track, without logging. Each row has a
-// value, as sqltype.FromGo takes them, for every column that is not computed or
-// a rowversion. Other writers wait until it is done.
+// value, as sqltype.FromGo takes them, for every column that is not computed, a
+// rowversion or part of a period. Other writers wait until it is done.
 func (e *Engine) Load(databaseName, tableName string, rows iter.Seq[[]any]) error {
 	return attempt(func() {
 		s := e.newSession("sa", nil)

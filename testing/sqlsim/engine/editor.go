@@ -135,7 +135,14 @@ func (t *table) eachRow(visit func(encoded []byte)) {
 // newRowID returns five big-endian bytes, which in practice never begin with 0xFF.
 func (c *counters) newRowID() value {
 	c.rowID++
-	return binary.BigEndian.AppendUint64(nil, c.rowID)[3:]
+	return c.lastRowID()
+}
+
+func (c *counters) lastRowID() value { return binary.BigEndian.AppendUint64(nil, c.rowID)[3:] }
+
+// isDefaultedIn reports whether the row with that id is older than the column, and not written since.
+func (col *column) isDefaultedIn(rowID value) bool {
+	return col.defaultedUpTo != nil && bytes.Compare(rowID, col.defaultedUpTo) <= 0
 }
 
 // unchangedTable returns the table, provided that it still has that definition.

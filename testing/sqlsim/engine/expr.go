@@ -29,6 +29,7 @@ type expr struct {
 	name     string
 	rank     collationRank
 	reads    []*source
+	mask     *mask // to apply if it leaves the query as it is
 
 	// source and column are set if it is a bare column.
 	source *source
@@ -250,6 +251,9 @@ func (c *compiler) columnOf(sc *scope, src *source, i int) *expr {
 	e := &expr{
 		typ: col.typ, nullable: col.nullable || src.optional, name: col.name, rank: rankColumn,
 		reads: c.read(src), source: src, column: i, eval: func() value { return src.row[i] },
+	}
+	if e.mask = src.maskOf(col); e.mask != nil {
+		c.maskedReads++
 	}
 	if sc.grouping != nil {
 		sc.grouping.bare = append(sc.grouping.bare, e)

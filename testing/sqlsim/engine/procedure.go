@@ -217,6 +217,7 @@ var systemProcedures = map[string]struct {
 	"sp_cdc_stop_job":             {"@job_type", (*compiler).stopJob},
 	"sp_cdc_scan":                 {"@maxtrans @maxscans @continuous @pollinginterval", (*compiler).scanNow},
 	"sp_cdc_cleanup_change_table": {"@capture_instance! @low_water_mark! @threshold", (*compiler).cleanUpChangeTable},
+	"sp_rename":                   {"@objname! @newname! @objtype", (*compiler).rename},
 	"sp_addrolemember": {"@rolename! @membername!", func(c *compiler, p parameters) {
 		c.setMembership(p["@rolename"].text(), p["@membername"].text(), true)
 	}},

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"math"
@@ -40,7 +41,7 @@ func (c *compiler) query(node ast.QueryExpression, final bool) *query {
 	case *ast.BinaryQueryExpression:
 		return c.setOperation(n, final)
 	case *ast.QuerySpecification:
-		mark := len(c.reads)
+		mark, maskedBefore := len(c.reads), c.maskedReads
 		j, leave := c.enterScope()
 		defer leave()
 		g := &grouping{results: &source{}}
@@ -49,6 +50,9 @@ func (c *compiler) query(node ast.QueryExpression, final bool) *query {
 			return src == g.results || slices.Contains(j.sources, src)
 		})
 		c.reads = append(slices.Clip(c.reads[:mark]), q.reads...)
+		if c.maskedReads = maskedBefore; slices.ContainsFunc(q.columns, (*expr).isMasked) {
+			c.maskedReads++
+		}
 		return q
 	}
 	panic(unsupportedNode(node))
@@ -102,7 +106,7 @@ func (c *compiler) specification(n *ast.QuerySpecification, j *join, g *grouping
 			rows(yield)
 			return
 		}
-		rows(func(row []value) bool {
+		c.masked(rows, q.columns)(func(row []value) bool {
 			for i, v := range assignments {
 				v.value = row[i]
 			}
@@ -144,17 +148,19 @@ func (c *compiler) selectList(q *query, j *join, elements []ast.SelectElement) (
 	for _, element := range elements {
 		switch element := element.(type) {
 		case *ast.SelectScalarExpression:
-			e := *c.scalar(element.Expression)
+			e := c.selectItem(element.Expression)
 			if element.ColumnName != nil {
 				e.name = element.ColumnName.Value
 			}
-			q.columns = append(q.columns, &e)
+			q.columns = append(q.columns, e)
 		case *ast.SelectStarExpression:
 			before := len(q.columns)
 			for _, src := range j.sources {
 				if element.Qualifier == nil || src.answersTo(identifiers(element.Qualifier.Identifiers)) {
-					for i := range src.columns {
-						q.columns = append(q.columns, c.columnOf(j.scope, src, i))
+					for i, col := range src.columns {
+						if !col.hidden {
+							q.columns = append(q.columns, c.columnOf(j.scope, src, i))
+						}
 					}
 				}
 			}
@@ -164,7 +170,12 @@ func (c *compiler) selectList(q *query, j *join, elements []ast.SelectElement) (
 		case *ast.SelectSetVariable:
 			c.variablesChange = true
 			v := c.frame.variable(element.Variable.Name)
-			q.columns = append(q.columns, c.coerce(c.compound(element.AssignmentKind, element.Variable, element.Expression), v.typ))
+			before := c.maskedReads
+			e := *c.coerce(c.compound(element.AssignmentKind, element.Variable, element.Expression), v.typ)
+			if c.maskedReads > before {
+				e.mask = cmp.Or(e.mask, defaultMask)
+			}
+			q.columns = append(q.columns, &e)
 			assignments = append(assignments, v)
 		default:
 			panic(unsupportedNode(element))

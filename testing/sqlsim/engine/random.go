@@ -28,6 +28,7 @@ const (
 	askRespelledKey
 	askIdlePair
 	askOldDocuments
+	askOldDefaults
 	askNewFork
 )
 

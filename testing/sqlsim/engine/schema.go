@@ -67,16 +67,18 @@ const (
 // dbState is a database at one moment. Only a fresh clone may be changed, and
 // nothing that it points to.
 type dbState struct {
-	family, fork value // GUIDs of the line of backups, and of this branch of it
-	collation    *sqltype.Collation
-	options      map[string]string
-	schemas      []*schema
-	types        []*sqltype.Type // alias types
-	tables       []*table        // by id
-	modules      []*module
-	principals   []*principal
-	cdcEnabled   bool
-	instances    []*captureInstance
+	family, fork       value // GUIDs of the line of backups, and of this branch of it
+	collation          *sqltype.Collation
+	options            map[string]string
+	schemas            []*schema
+	types              []*sqltype.Type // alias types
+	tables             []*table        // by id
+	modules            []*module
+	partitionFunctions []*partitionFunction
+	partitionSchemes   []*partitionScheme
+	principals         []*principal
+	cdcEnabled         bool
+	instances          []*captureInstance
 }
 
 func (st *dbState) clone() *dbState {
@@ -85,6 +87,7 @@ func (st *dbState) clone() *dbState {
 	next.schemas, next.types, next.tables = slices.Clone(st.schemas), slices.Clone(st.types), slices.Clone(st.tables)
 	next.principals, next.instances = slices.Clone(st.principals), slices.Clone(st.instances)
 	next.modules = slices.Clone(st.modules)
+	next.partitionFunctions, next.partitionSchemes = slices.Clone(st.partitionFunctions), slices.Clone(st.partitionSchemes)
 	return &next
 }
 
@@ -150,6 +153,8 @@ type tableDef struct {
 	shipped           bool
 	holdsChanges      bool // it is a change table
 	counters          *counters
+	partitioning      *partitioning
+	historyID         int // of the history table, while it is system-versioned
 
 	// derive computes the rows of a catalog view, which stores none.
 	derive func(catalogReader) [][]any
@@ -176,6 +181,13 @@ func (d *tableDef) qualifiedName() string { return d.schema.name + "." + d.name 
 // position returns where the column with that id is, or -1.
 func (d *tableDef) position(columnID int) int {
 	return slices.IndexFunc(d.columns, func(c *column) bool { return c.id == columnID })
+}
+
+// changeColumn replaces a column of a fresh clone with a changed copy.
+func (d *tableDef) changeColumn(position int, change func(*column)) {
+	col := *d.columns[position]
+	change(&col)
+	d.columns[position] = &col
 }
 
 func (d *tableDef) primaryKey() *index {
@@ -205,8 +217,14 @@ type column struct {
 	nullable bool
 	sparse   bool
 	rowGUID  bool
-	identity *identity
-	computed ast.ScalarExpression // its value is stored, persisted or not
+	hidden   bool // SELECT * and INSERT without a list leave it out
+	period   periodEdge
+	mask     *mask
+	// defaultedUpTo is the last row id that may hold the column's default in
+	// metadata only, as the column was added with no rewrite of the rows.
+	defaultedUpTo value
+	identity      *identity
+	computed      ast.ScalarExpression // its value is stored, persisted or not
 }
 
 type identity struct{ seed, increment int64 }

@@ -34,6 +34,7 @@ const (
 	commandUpdate  Command = 197
 	commandExecute Command = 224
 	commandOther   Command = 253
+	commandMerge   Command = 279
 )
 
 // Completion is the end of a statement or procedure.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -21,7 +22,7 @@ func (c *compiler) setOperation(n *ast.BinaryQueryExpression, final bool) *query
 	for i, a := range first.columns {
 		b := second.columns[i]
 		q.columns = append(q.columns, &expr{
-			name: a.name, typ: c.commonType(a, b), nullable: a.nullable || b.nullable, rank: max(a.rank, b.rank),
+			name: a.name, typ: c.commonType(a, b), nullable: a.nullable || b.nullable, rank: max(a.rank, b.rank), mask: cmp.Or(a.mask, b.mask),
 			eval: func() value { return current[i] },
 		})
 	}

@@ -124,6 +124,8 @@ func (c *compiler) source(reference ast.TableReference) *source {
 		return derivedSource(c.subquery(r.QueryExpression), identifier(r.Alias), r.Columns)
 	case *ast.InlineDerivedTable:
 		return derivedSource(c.values(r.RowValues, func(_ int, e ast.ScalarExpression) *expr { return c.scalar(e) }), identifier(r.Alias), r.Columns)
+	case *ast.SchemaObjectFunctionTableReference:
+		return c.changeFunction(r)
 	case *ast.GlobalFunctionTableReference:
 		if same(r.Name.Value, "GENERATE_SERIES") {
 			return derivedSource(c.series(c.scalars(r.Parameters)), cmp.Or(identifier(r.Alias), r.Name.Value), r.Columns)
@@ -165,6 +167,7 @@ func (c *compiler) open(src *source, hints []ast.TableHintType) {
 		c.countedTables++
 	}
 	if !c.trusted {
+		c.filterRows(src)
 		src.rights = c.session.rightsIn(c.stateOf(src.db))
 	}
 	c.isolate(src, hints)
@@ -189,7 +192,7 @@ func derivedSource(q *query, alias string, names []*ast.Identifier) *source {
 		if columnPosition(columns, name) >= 0 {
 			panic(fail(8156, "The column '%s' was specified multiple times for '%s'.", name, alias))
 		}
-		columns = append(columns, &column{name: name, typ: e.typ, nullable: e.nullable})
+		columns = append(columns, &column{name: name, typ: e.typ, nullable: e.nullable, mask: e.mask})
 	}
 	src := newSource(alias, columns)
 	src.produce = q.rows

@@ -40,6 +40,11 @@ func (s *Session) dispatch(f *frame, statement ast.Statement) flow {
 		s.modify(f, commandUpdate, func(c *compiler) int { return c.with(st.WithCtesAndXmlNamespaces).update(st.UpdateSpecification) })
 	case *ast.DeleteStatement:
 		s.modify(f, commandDelete, func(c *compiler) int { return c.with(st.WithCtesAndXmlNamespaces).delete(st.DeleteSpecification) })
+	case *ast.MergeStatement:
+		if !strings.HasSuffix(f.batch.Text(st), ";") {
+			panic(failAt(15, 10713, "A MERGE statement must be terminated by a semi-colon (;)."))
+		}
+		s.modify(f, commandMerge, func(c *compiler) int { return c.with(st.WithCtesAndXmlNamespaces).merge(st.MergeSpecification) })
 	case *ast.DeclareVariableStatement:
 		s.declare(f, st)
 	case *ast.SetVariableStatement:
@@ -160,7 +165,11 @@ func (c *compiler) assignment(name, kind string, right ast.ScalarExpression) fun
 	c.variablesChange = true
 	v := c.frame.variable(name)
 	e := c.coerce(c.compound(kind, &ast.VariableReference{Name: name}, right), v.typ)
-	return func() { v.value = e.eval() }
+	return func() {
+		if v.value = e.eval(); c.maskedReads > 0 {
+			v.value = defaultMask.apply(v.value, v.typ, nil)
+		}
+	}
 }
 
 // compound returns the new value for an assignment of that kind.
@@ -176,6 +185,7 @@ func (c *compiler) compound(kind string, left, right ast.ScalarExpression) *expr
 func (c *compiler) runSelect(st *ast.SelectStatement) (rows int64) {
 	q := c.with(st.WithCtesAndXmlNamespaces).query(st.QueryExpression, true)
 	if !q.assigns {
+		q.rows = c.masked(q.rows, q.columns)
 		return c.session.send(q)
 	}
 	for range q.rows {

@@ -9,7 +9,7 @@ import (
 type step struct {
 	// apply makes the change, and fails if the state is not as the statement found it.
 	apply func(*dbState)
-	// rows is set if the step changes nothing but one table's rows.
+	// rows is set if the step changes nothing but one table's rows, and its history.
 	rows *rowChanges
 	// ddl has an event for each table whose history the step goes into.
 	ddl []*ddlEvent
@@ -46,7 +46,7 @@ func (w *work) rebase(latest *dbState) {
 	}
 	next := latest.clone()
 	undisturbed := !slices.ContainsFunc(w.steps, func(st step) bool {
-		return st.rows == nil || latest.table(st.rows.def.id) != w.base.table(st.rows.def.id)
+		return st.rows == nil || st.rows.def.historyID != 0 || latest.table(st.rows.def.id) != w.base.table(st.rows.def.id)
 	})
 	for _, st := range w.steps {
 		if undisturbed {

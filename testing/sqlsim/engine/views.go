@@ -54,15 +54,17 @@ var systemViews = []struct {
 		partition_ordinal tinyint! is_descending_key bit is_included_column bit`, catalogReader.indexColumnRows},
 	{sysSchema, "partitions", `partition_id bigint! object_id int! index_id int! partition_number int! hobt_id bigint!
 		rows bigint filestream_filegroup_id smallint! data_compression tinyint! data_compression_desc nvarchar(60)`, catalogReader.partitionRows},
+	{sysSchema, "partition_schemes", `name sysname! data_space_id int! type char(2)! type_desc nvarchar(60) function_id int!`,
+		catalogReader.partitionSchemeRows},
 	{sysSchema, "database_principals", `name sysname! principal_id int! type char(1)! type_desc nvarchar(60) is_fixed_role bit!`,
 		catalogReader.principalRows},
 	{sysSchema, "server_principals", `name sysname! type char(1)! type_desc nvarchar(60) is_disabled bit`, catalogReader.loginRows},
-	{sysSchema, "masked_columns", columnColumns + `masking_function nvarchar(4000)`, noRows},
+	{sysSchema, "masked_columns", columnColumns + `masking_function nvarchar(4000)`, catalogReader.maskedColumnRows},
 	{sysSchema, "security_policies", objectColumns + `is_enabled bit! is_not_for_replication bit! uses_database_collation bit
-		is_schema_bound bit!`, noRows},
+		is_schema_bound bit!`, catalogReader.policyRows},
 	{sysSchema, "security_predicates", `object_id int! security_predicate_id int! target_object_id int!
 		predicate_definition nvarchar(max) predicate_type int predicate_type_desc nvarchar(60) operation int
-		operation_desc nvarchar(60)`, noRows},
+		operation_desc nvarchar(60)`, catalogReader.predicateRows},
 	{sysSchema, "configurations", `configuration_id int! name nvarchar(35)! value sql_variant minimum sql_variant
 		maximum sql_variant value_in_use sql_variant description nvarchar(255)! is_dynamic bit! is_advanced bit!`,
 		catalogReader.configurationRows},
@@ -83,8 +85,6 @@ var systemViews = []struct {
 		CHARACTER_OCTET_LENGTH int NUMERIC_PRECISION tinyint NUMERIC_SCALE int DATETIME_PRECISION smallint
 		COLLATION_NAME sysname DOMAIN_NAME sysname`, catalogReader.standardColumnRows},
 }
-
-func noRows(catalogReader) [][]any { return nil }
 
 func (r catalogReader) databaseRows() (rows [][]any) {
 	for _, db := range r.session.databases() {
@@ -145,23 +145,38 @@ func (r catalogReader) objectRows() (rows [][]any) {
 func (r catalogReader) tableRows() (rows [][]any) {
 	for t := range r.visibleTables {
 		tracked := r.isTracked(t.id)
-		rows = append(rows, append(object{t.id, t.name, "U", t}.row(), t.lastColumnID, tracked, tracked, 0, "NON_TEMPORAL_TABLE"))
+		rows = append(rows, slices.Concat(object{t.id, t.name, "U", t}.row(), []any{t.lastColumnID, tracked, tracked}, r.temporalFacts(t)))
 	}
 	return rows
+}
+
+func (r catalogReader) columnRow(t *table, col *column) []any {
+	typ, defaultID := col.typ, 0
+	if k := t.defaultOf(col); k != nil {
+		defaultID = k.id
+	}
+	return []any{
+		t.id, col.name, col.id, typ.Kind.SystemID(), typ.UserID(), typ.Size(), typ.Precision, typ.Scale, collationName(typ),
+		col.nullable, typ.Kind.HasLength(), col.rowGUID, col.identity != nil, col.computed != nil, defaultID, col.sparse,
+		int(col.period), col.period.String(), false, r.isCaptured(t.id, col.id), false, 0, 0, false, nil, nil, col.hidden, col.mask != nil,
+	}
 }
 
 func (r catalogReader) columnRows() (rows [][]any) {
 	for t := range r.visibleTables {
 		for _, col := range t.columns {
-			typ, defaultID := col.typ, 0
-			if k := t.defaultOf(col); k != nil {
-				defaultID = k.id
+			rows = append(rows, r.columnRow(t, col))
+		}
+	}
+	return rows
+}
+
+func (r catalogReader) maskedColumnRows() (rows [][]any) {
+	for t := range r.visibleTables {
+		for _, col := range t.columns {
+			if col.mask != nil {
+				rows = append(rows, append(r.columnRow(t, col), col.mask.text))
 			}
-			rows = append(rows, []any{
-				t.id, col.name, col.id, typ.Kind.SystemID(), typ.UserID(), typ.Size(), typ.Precision, typ.Scale, collationName(typ),
-				col.nullable, typ.Kind.HasLength(), col.rowGUID, col.identity != nil, col.computed != nil, defaultID, col.sparse,
-				0, "NOT_APPLICABLE",
-			})
 		}
 	}
 	return rows
@@ -186,7 +201,7 @@ func (r catalogReader) indexRows() (rows [][]any) {
 		for _, ix := range t.indexes {
 			kind := min(ix.id, 2)
 			rows = append(rows, []any{
-				t.id, orNull(ix.name), ix.id, kind, []string{"HEAP", "CLUSTERED", "NONCLUSTERED"}[kind], ix.unique, 1, false,
+				t.id, orNull(ix.name), ix.id, kind, []string{"HEAP", "CLUSTERED", "NONCLUSTERED"}[kind], ix.unique, t.dataSpaceID(), false,
 				ix.primary, ix.constraintID != 0 && !ix.primary, 0, false, ix.disabled, false, true, true,
 				ix.filter != nil, orNull(ix.filterText),
 			})
@@ -212,8 +227,10 @@ func (r catalogReader) indexColumnRows() (rows [][]any) {
 func (r catalogReader) partitionRows() (rows [][]any) {
 	for t := range r.visibleTables {
 		for i, ix := range t.indexes {
-			id := 1<<56 | t.id<<16 | ix.id
-			rows = append(rows, []any{id, t.id, ix.id, 1, id, t.trees[i].Len(), 0, 0, "NONE"})
+			for p, size := range t.partitionSizes(t.trees[i]) {
+				id := 1<<56 | t.id<<24 | ix.id<<14 | p
+				rows = append(rows, []any{id, t.id, ix.id, p + 1, id, size, 0, 0, "NONE"})
+			}
 		}
 	}
 	return rows

@@ -20,8 +20,8 @@ func wordSet(words string) map[string]bool {
 // unimplemented names the fields of syntax nodes that the engine never looks at.
 var unimplemented = wordSet(`OutputClause OutputIntoClause TableSampleClause TemporalClause ForClause
 	WindowClause WithinGroupClause WindowFrameClause WindowName Percent WithTies WithApproximate Into
-	ServerIdentifier LinkedServer ExecuteContext AdHocDataSource SystemTimePeriod GeneratedAlways IsHidden
-	IsMasked Encryption AsEdge AsNode AsFileTable CloneSource SelectStatement XmlNamespaces XmlSchemaCollection
+	ServerIdentifier LinkedServer ExecuteContext AdHocDataSource
+	Encryption AsEdge AsNode AsFileTable CloneSource SelectStatement XmlNamespaces XmlSchemaCollection
 	Cursor CursorDefinition PartitionRanges IgnoreRespectNulls TrimOptions JsonParameters ProcedureVariable
 	DatabaseSnapshot CopyOf Hashed Distributed IsFileStream FunctionCallExists`)
 
@@ -88,7 +88,8 @@ func (v *validator) walkFields(node reflect.Value) error {
 		}
 		name := node.Type().Field(i).Name
 		_, inExpression := node.Addr().Interface().(ast.ScalarExpression)
-		if unimplemented[name] || name == "Collation" && inExpression {
+		isBody := node.Type() == reflect.TypeFor[ast.SelectFunctionReturnType]()
+		if unimplemented[name] && !isBody || name == "Collation" && inExpression {
 			return sqltype.Unsupported("%s in %s", name, node.Type().Name())
 		}
 		if err := v.walk(value); err != nil {
@@ -109,6 +110,10 @@ func (v *validator) check(node any) error {
 			if text := v.batch.Text(node); !strings.HasPrefix(strings.ToUpper(text), "EXEC") {
 				return syntaxError(text)
 			}
+		}
+	case *ast.CreateFunctionStatement:
+		if len(v.batch.Statements) > 1 {
+			return sqltype.Errorf(111, "'CREATE FUNCTION' must be the only statement in a query batch.").WithSeverity(15)
 		}
 	case *ast.OffsetClause:
 		v.offsets++
