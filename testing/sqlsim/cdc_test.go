@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,9 +27,7 @@ func (c client) changesOf(statements, columns string) string {
 
 func TestChangeRowShapes(t *testing.T) {
 	c := start(t, "CREATE TABLE t (id int PRIMARY KEY, u int UNIQUE, v int)"+enableT)
-	// The last column ranks a row's seqval within its transaction.
-	const columns = `__$operation, __$command_id, __$update_mask, id,
-		(SELECT COUNT(DISTINCT __$seqval) FROM cdc.dbo_t_CT WHERE __$start_lsn = c.__$start_lsn AND __$seqval <= c.__$seqval)`
+	const columns = "__$operation, __$command_id, __$update_mask, id, " + seqvalRank
 	for _, tc := range [][2]string{
 		{"INSERT t VALUES (1, 1, 1), (2, 2, 2)", "2|1|0x07|1|1; 2|2|0x07|2|2"},
 		{"UPDATE t SET v = 5 WHERE id = 1", "3|1|0x04|1|1; 4|1|0x04|1|1"},
@@ -92,7 +91,7 @@ func TestCleanup(t *testing.T) {
 }
 
 func TestMappingTimesAreLocalAndIdleTimeIsMapped(t *testing.T) {
-	config := sqlsim.Config{TimeZone: time.FixedZone("", 8*3600), CaptureInterval: time.Hour}
+	config := sqlsim.Config{TimeZone: time.FixedZone("", 8*3600), CaptureInterval: -1}
 	c := startWith(t, config, "CREATE TABLE t (id int)"+enableT+"; EXEC sys.sp_cdc_scan")
 	c.server.Advance(6 * time.Minute)
 	c.expect(`
@@ -127,4 +126,44 @@ func TestLeastPrivilegeLogin(t *testing.T) {
 	sa.exec("EXEC sp_addrolemember 'gate', 'reader'; GRANT DELETE ON SCHEMA::dbo TO gate")
 	assert.Regexp(t, `^dbo\|t\|dbo_t\|.*\|gate\|.*\|\[id\]\|\[id\]$`, reader.show("sys.sp_cdc_help_change_data_capture"))
 	reader.expect("DELETE t; SELECT @@ROWCOUNT => 1")
+}
+
+func TestOnlyTheFunctionChecksItsRange(t *testing.T) {
+	const changes = "DECLARE @min binary(10) = sys.fn_cdc_get_min_lsn('dbo_t'), @max binary(10) = sys.fn_cdc_get_max_lsn(); SELECT __$operation, a FROM cdc.fn_cdc_get_all_changes_dbo_t"
+	start(t, "CREATE TABLE t (a int)"+enableT+"; INSERT t VALUES (1); UPDATE t SET a = 2; EXEC sys.sp_cdc_scan").expect(`
+		` + changes + `(@min, @max, N'all') ORDER BY 1 => 2|1; 4|2
+		` + changes + `(@max, @max, N'all update old') ORDER BY 1 => 3|1; 4|2
+		` + changes + `(sys.fn_cdc_decrement_lsn(@min), @max, N'all') => error 313
+		` + changes + `(@min, sys.fn_cdc_increment_lsn(@max), N'all') => error 313
+		` + changes + `(@max, @min, N'all') => error 313
+		` + changes + `(NULL, @max, N'all') => error 313
+		` + changes + `(@min, @max, N'some') => error 313
+		` + changes + `(@min, @max, N'all') ORDER BY __$command_id => error 207
+		` + changes + `_gone(@min, @max, N'all') => error 208
+		SELECT COUNT(*) FROM cdc.dbo_t_CT WHERE __$start_lsn BETWEEN 0x00 AND 0xFF => 3`)
+}
+
+func TestTheMinimumMayBeNullUntilCaptureReachesIt(t *testing.T) {
+	assert.ElementsMatch(t, []string{"NULL", "0x000000FE0000FF800042"}, outcomes(t, "CREATE TABLE t (a int)"+enableT, func(c client) string {
+		return c.show("SELECT sys.fn_cdc_get_min_lsn('dbo_t')")
+	}))
+}
+
+func TestScansKeepToTheirLimitsAndEmptyOnesShareARow(t *testing.T) {
+	c := start(t, "CREATE TABLE t (a int)"+enableT+"; INSERT t VALUES (1); INSERT t SELECT value FROM GENERATE_SERIES(1, 20000)")
+	c.expect(`
+		EXEC sys.sp_cdc_scan 2, 9; EXEC sys.sp_cdc_scan; EXEC sys.sp_cdc_scan =>
+		SELECT session_id, tran_count, command_count, empty_scan_count FROM sys.dm_cdc_log_scan_sessions ORDER BY 1 => 0|3|20001|2; 1|2|1|0; 2|1|20000|0; 3|0|0|2`)
+	c.exec(strings.Repeat("INSERT t VALUES (1); EXEC sys.sp_cdc_scan;", 40))
+	c.expect("SELECT COUNT(*), MAX(session_id) FROM sys.dm_cdc_log_scan_sessions => 33|43")
+}
+
+func TestCommitTimesRepeatAnHourWhenSummerEnds(t *testing.T) {
+	zone, err := time.LoadLocation("America/New_York")
+	require.NoError(t, err)
+	c := startWith(t, sqlsim.Config{TimeZone: zone, CaptureInterval: -1}, "CREATE TABLE t (a int)"+enableT)
+	c.server.Advance(time.Until(time.Date(2040, time.November, 4, 5, 50, 0, 0, time.UTC)))
+	c.exec("INSERT t VALUES (1)")
+	c.server.Advance(20 * time.Minute)
+	c.expect(`INSERT t VALUES (2); EXEC sys.sp_cdc_scan; SELECT a, DATEPART(hour, tran_end_time) FROM cdc.dbo_t_CT JOIN cdc.lsn_time_mapping ON start_lsn = __$start_lsn ORDER BY tran_end_time => 2|1; 1|1`)
 }

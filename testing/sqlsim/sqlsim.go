@@ -1,13 +1,3 @@
-// Package sqlsim is a SQL Server simulator for tests, benchmarks and demos.
-//
-// It speaks TDS on a TCP port, executes T-SQL over in-memory tables and runs
-// change data capture, and is driven as a real server is. What T-SQL cannot
-// cause (time passing, failures in mid-result) is a method of Server. It never
-// recognises a query by its text, and rejects what it does not implement with
-// error 40517. It shares no encoding or decoding code with its clients.
-//
-// The packages below it are tds (the protocol), tsql (parsing), sqltype (types
-// and values), storage (ordered trees of rows) and engine (execution and CDC).
 package sqlsim
 
 import (
@@ -150,7 +140,7 @@ func (s *Server) Exec(database, script string) error {
 
 // Load fills an existing table, such as "dbo.lineitem", far faster than INSERT
 // and before CDC is enabled on it. A row has a value for every column that is
-// not computed or a rowversion: nil, bool, int64, float64, string, []byte or
+// not computed, a rowversion or in a period: nil, bool, int64, float64, string, []byte or
 // time.Time, converted as T-SQL would. The caller may reuse the slice.
 func (s *Server) Load(database, table string, rows iter.Seq[[]any]) error {
 	return s.engine.Load(cmp.Or(database, "master"), table, rows)
