@@ -135,9 +135,16 @@ func (c *compiler) restore(st *ast.RestoreStatement) {
 	c.session.disconnectOthers(db)
 	db.state.Store(state)
 	db.changeAgent((*agent).forgetScans)
+	e.changeServer(func(s *serverState) {
+		s.restores = append(slices.Clip(s.restores), []any{len(s.restores) + 1, e.now(), db.name, "D"})
+	})
 	// A restore takes time, so no commit after it shares both LSN and time with one before.
 	e.Advance(time.Second)
 }
+
+var restoreHistoryColumns = columnsOf(`restore_history_id int! restore_date datetime destination_database_name nvarchar(128) restore_type char(1)`)
+
+func (r catalogReader) restoreRows() [][]any { return r.session.engine.server.Load().restores }
 
 // Replica is a read-only copy of a database that never catches up.
 type Replica struct{ db *database }

@@ -94,6 +94,10 @@ func (e *Engine) furnishMSDB(db *database) {
 			created: db.created, modified: db.created, shipped: true, counters: &counters{},
 		}
 	}
+	restores, public := define("restorehistory"), state.principal("public")
+	restores.columns, restores.derive = restoreHistoryColumns, catalogReader.restoreRows
+	state.addTable(restores)
+	public.grants = append(public.grants, grant{permission: permissionSelect, tableID: restores.id})
 	jobs := define("cdc_jobs")
 	jobs.columns, jobs.derive = jobTableColumns, catalogReader.jobRows
 	if state.addTable(jobs); e.enabler != "" {

@@ -66,6 +66,8 @@ type serverState struct {
 	logins              []*login
 	databases           []*database
 	configured, running configuration
+	// restores holds the rows of msdb.dbo.restorehistory.
+	restores [][]any
 }
 
 // New returns a server with the sa login and the system databases.
