@@ -18,6 +18,8 @@ type codePage struct {
 	single [256]rune
 	// double holds, for each lead byte, the runes by trail byte.
 	double [256]*[256]rune
+	// aliases marks the codes whose rune is usually written with another code.
+	aliases map[uint16]bool
 }
 
 // userRange is a block of double-byte codes that Windows maps to private-use runes.
@@ -91,8 +93,32 @@ func lazyCodePage(enc encoding.Encoding, leads []byteRange, user ...userRange) f
 				}
 			}
 		}
+		page.findAliases()
 		return page
 	})
+}
+
+// findAliases takes a rune's lowest code for the usual one, except for those that Windows
+// only reads: NEC's copies of IBM's characters in code page 932, and two numerals in 950.
+func (p *codePage) findAliases() {
+	p.aliases = map[uint16]bool{}
+	seen := map[rune]bool{}
+	for _, r := range p.single {
+		seen[r] = true
+	}
+	for _, late := range []bool{false, true} {
+		for code := 0x8000; code <= 0xFFFF; code++ {
+			trails := p.double[code>>8]
+			if trails == nil || late != (code>>8 == 0xED || code>>8 == 0xEE || code == 0xA2CC || code == 0xA2CE) {
+				continue
+			}
+			if r := trails[byte(code)]; seen[r] && r != utf8.RuneError {
+				p.aliases[uint16(code)] = true
+			} else {
+				seen[r] = true
+			}
+		}
+	}
 }
 
 func decodeOne(decoder *encoding.Decoder, code ...byte) rune {

@@ -39,6 +39,11 @@ func TestDistinctColumnsKeepWhatOthersLose(t *testing.T) {
 		{Type{Name: "datetimeoffset", Scale: 7}, Wire{ID: WireDatetimeOffset, Size: 10, Scale: 7}, "0100000000 3AF90A 4A01",
 			"1970-01-01T00:00:00Z", "1970-01-01 05:30:00.0000001 +05:30"},
 		{Type{Name: "nvarchar"}, Wire{ID: WireNVarChar}, "3DD8 6100", "\uFFFDa", "\uFFFDD83Da"},
+		{Type{Name: "nvarchar"}, Wire{ID: WireNVarChar}, "FDFF 4400380033004400 FDFF 6100", "\uFFFDD83D\uFFFDa", "\uFFFDFFFDD83D\uFFFDa"},
+		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: utf8}, "EFBFBD 30304646", "\uFFFD00FF", "\uFFFDFFFD00FF"},
+		// Code page 932 has two codes for each of these; Windows writes the first.
+		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: japanese}, "81E0 8790 FBFC EEE0", "≒≒髙髙", "≒\uFFFD8790髙\uFFFDEEE0"},
+		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: Collation{0x04, 0x04, 0xD0}}, "A451 A2CC", "十十", "十\uFFFDA2CC"},
 		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: greek}, "D2 E1", "\uFFFDα", "\uFFFD00D2α"},
 		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: japanese}, "F040 93", "\uE000\uFFFD", "\uE000\uFFFD0093"},
 		{Type{Name: "varchar"}, Wire{ID: WireVarChar, Collation: utf8}, "C3A9 FF", "é\uFFFD", "é\uFFFD00FF"},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -45,6 +46,17 @@ func (t transcoder) appendUnmappable(dst []byte, code uint16) []byte {
 	return dst
 }
 
+// looksEscaped reports whether text of the given unit size opens with four hexadecimal digits.
+// A real U+FFFD before them would pass for an unmappable code, so it is written as one.
+func looksEscaped(text []byte, unit int) bool {
+	for i := 0; i < 4*unit; i += unit {
+		if i+unit > len(text) || !strings.ContainsRune("0123456789ABCDEF", rune(text[i])) || unit == 2 && text[i+1] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
 func (t transcoder) appendCodePage(dst, b []byte) ([]byte, error) {
 	if isASCII(b) {
 		return append(dst, b...), nil
@@ -55,7 +67,7 @@ func (t transcoder) appendCodePage(dst, b []byte) ([]byte, error) {
 			i++
 			code, r = code<<8|uint16(b[i]), trails[b[i]]
 		}
-		if r == utf8.RuneError {
+		if r == utf8.RuneError || t.distinct && t.page.aliases[code] {
 			dst = t.appendUnmappable(dst, code)
 		} else {
 			dst = utf8.AppendRune(dst, r)
@@ -69,6 +81,8 @@ func (t transcoder) appendUTF8(dst, b []byte) ([]byte, error) {
 		r, size := utf8.DecodeRune(b)
 		if r == utf8.RuneError && size == 1 {
 			dst = t.appendUnmappable(dst, uint16(b[0]))
+		} else if r == utf8.RuneError && looksEscaped(b[size:], 1) {
+			dst = t.appendUnmappable(dst, utf8.RuneError)
 		} else {
 			dst = append(dst, b[:size]...)
 		}
@@ -93,6 +107,10 @@ func (t transcoder) appendUTF16(dst, b []byte) ([]byte, error) {
 		}
 		r := rune(le.Uint16(b))
 		b = b[2:]
+		if r == utf8.RuneError && looksEscaped(b, 2) {
+			dst = t.appendUnmappable(dst, utf8.RuneError)
+			continue
+		}
 		if utf16.IsSurrogate(r) {
 			pair := utf8.RuneError
 			if len(b) > 0 {

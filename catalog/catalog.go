@@ -11,6 +11,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -33,7 +34,12 @@ type Config struct {
 	Properties map[string]string
 	// ReadOnly keeps Open from creating a warehouse or a catalog.
 	ReadOnly bool
+	// Intercept, if set, stands between sqlberg and the catalog, where a test can lose a request or its reply.
+	Intercept Interceptor
 }
+
+// Interceptor wraps a catalog.
+type Interceptor func(icebergcatalog.Catalog) icebergcatalog.Catalog
 
 // ErrNoTable is returned by Load for a table that does not exist.
 var ErrNoTable = icebergcatalog.ErrNoSuchTable
@@ -43,6 +49,8 @@ type Catalog struct {
 	iceberg   icebergcatalog.Catalog
 	db        *sql.DB
 	warehouse *warehouse
+	// embedded means that the catalog is a file in the warehouse.
+	embedded, readOnly bool
 
 	// creating is held while a table is created, and guards writable.
 	creating sync.Mutex
@@ -55,9 +63,14 @@ func Open(ctx context.Context, config Config) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Catalog{warehouse: w}
-	c.iceberg, c.db, err = openSQLCatalog(ctx, config, w)
-	return c, err
+	c := &Catalog{warehouse: w, embedded: config.URI == "", readOnly: config.ReadOnly}
+	if c.iceberg, c.db, err = openSQLCatalog(ctx, config, w); err != nil {
+		return nil, err
+	}
+	if config.Intercept != nil {
+		c.iceberg = config.Intercept(c.iceberg)
+	}
+	return c, nil
 }
 
 // Close releases the catalog's connections.
@@ -69,12 +82,13 @@ type Name struct{ Namespace, Table string }
 func (n Name) String() string               { return n.Namespace + "." + n.Table }
 func (n Name) identifier() table.Identifier { return table.Identifier{n.Namespace, n.Table} }
 
-// List returns the names of all tables.
-func (c *Catalog) List(ctx context.Context) ([]Name, error) {
+// List returns the names of the tables in a namespace, or in all if it is empty.
+func (c *Catalog) List(ctx context.Context, only string) ([]Name, error) {
 	namespaces, err := c.iceberg.ListNamespaces(ctx, nil)
 	if err != nil {
 		return nil, c.explain("listing namespaces", err)
 	}
+	namespaces = slices.DeleteFunc(namespaces, func(n table.Identifier) bool { return only != "" && strings.Join(n, ".") != only })
 	var names []Name
 	for _, namespace := range namespaces {
 		for id, err := range c.iceberg.ListTables(ctx, namespace) {
@@ -89,6 +103,9 @@ func (c *Catalog) List(ctx context.Context) ([]Name, error) {
 
 // Load returns a table as it is now, or ErrNoTable.
 func (c *Catalog) Load(ctx context.Context, name Name) (*Table, error) {
+	if err := c.checkEmbedded(ctx, name); err != nil {
+		return nil, err
+	}
 	loaded, err := c.iceberg.LoadTable(c.warehouse.bind(ctx), name.identifier())
 	if errors.Is(err, ErrNoTable) {
 		return nil, err
@@ -98,9 +115,13 @@ func (c *Catalog) Load(ctx context.Context, name Name) (*Table, error) {
 	return c.newTable(ctx, name, loaded.Metadata())
 }
 
-// Create makes an empty table, and its namespace if need be. origin is kept as JSON for Table.Origin.
-func (c *Catalog) Create(ctx context.Context, name Name, schema *iceberg.Schema, order table.SortOrder, origin any) (*Table, error) {
-	originText, err := encodeVersioned(origin)
+// Create makes an empty table, and its namespace if need be.
+func (c *Catalog) Create(ctx context.Context, name Name, shape Shape) (*Table, error) {
+	originText, err := encodeVersioned(shape.Origin)
+	if err != nil {
+		return nil, err
+	}
+	order, err := shape.sortOrder(table.InitialSortOrderID)
 	if err != nil {
 		return nil, err
 	}
@@ -117,14 +138,18 @@ func (c *Catalog) Create(ctx context.Context, name Name, schema *iceberg.Schema,
 	if err != nil && !errors.Is(err, icebergcatalog.ErrNamespaceAlreadyExists) {
 		return nil, c.explain("creating the namespace "+name.Namespace, err)
 	}
-	created, err := c.iceberg.CreateTable(c.warehouse.bind(ctx), name.identifier(), schema,
+	created, err := c.iceberg.CreateTable(c.warehouse.bind(ctx), name.identifier(), shape.Schema,
 		icebergcatalog.WithLocation(c.warehouse.tableLocation(name)),
 		icebergcatalog.WithSortOrder(order),
 		icebergcatalog.WithProperties(iceberg.Properties{
 			table.PropertyFormatVersion: fmt.Sprint(formatVersion),
-			originProperty:              originText,
+			// iceberg-go's copy-on-write DELETE ignores position deletes, and would bring replaced rows back.
+			table.WriteDeleteModeKey: table.WriteModeMergeOnRead,
+			originProperty:           originText,
 		}))
-	if err != nil {
+	if errors.Is(err, icebergcatalog.ErrTableAlreadyExists) {
+		return nil, errConflict(name)
+	} else if err != nil {
 		return nil, c.explain("creating "+name.String(), err)
 	}
 	if err := c.spellPlainly(ctx, created.MetadataLocation()); err != nil {

@@ -6,10 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/iceberg-go"
@@ -47,7 +51,7 @@ func open(t *testing.T, config Config) *Catalog {
 }
 
 func create(t *testing.T, config Config) *Table {
-	created, err := open(t, config).Create(t.Context(), testName, testSchema, table.UnsortedSortOrder, "origin")
+	created, err := open(t, config).Create(t.Context(), testName, Shape{Schema: testSchema})
 	require.NoError(t, err)
 	return created
 }
@@ -232,7 +236,7 @@ func TestTheCheckpointFollowsTheRows(t *testing.T) {
 
 	outside(t, orders, table.NewRemoveSnapshotsUpdate(ours, false))
 	_, err := reload(t, orders).Checkpoint()
-	require.Equal(t, problem.Decision, problem.KindOf(err), "the property is ahead of these rows: %v", err)
+	require.ErrorIs(t, err, ErrNoCheckpoint, "the property is ahead of these rows")
 
 	outside(t, orders, setMain(newest))
 	requireCheckpoint(t, orders, "2", 200)
@@ -300,7 +304,7 @@ func TestLocalFilesAreOnDiskBeforeTheCatalogNamesThem(t *testing.T) {
 func TestLocationsAreSpelledAsOtherReadersExpect(t *testing.T) {
 	warehouse := filepath.Join(t.TempDir(), "José's lake")
 	c := open(t, Config{Warehouse: warehouse})
-	created, err := c.Create(t.Context(), Name{"shop", "übung"}, testSchema, table.UnsortedSortOrder, "origin")
+	created, err := c.Create(t.Context(), Name{"shop", "übung"}, Shape{Schema: testSchema})
 	require.NoError(t, err)
 	for n := 1; n <= 2; n++ {
 		var location string
@@ -309,6 +313,27 @@ func TestLocationsAreSpelledAsOtherReadersExpect(t *testing.T) {
 		require.FileExists(t, strings.TrimPrefix(location, "file://"))
 		mustCommit(t, created, n)
 	}
+}
+
+func TestWhatPeopleDoToFolders(t *testing.T) {
+	parent := t.TempDir()
+	original, copied, link := filepath.Join(parent, "a"), filepath.Join(parent, "b"), filepath.Join(parent, "c")
+	mustCommit(t, create(t, Config{Warehouse: original}), 1)
+	require.NoError(t, errors.Join(os.CopyFS(copied, os.DirFS(original)), os.Symlink(original, link)))
+
+	_, err := open(t, Config{Warehouse: copied}).Load(t.Context(), testName)
+	require.ErrorContains(t, err, "cannot be moved or copied")
+	require.Equal(t, problem.Decision, problem.KindOf(err))
+	_, err = open(t, Config{Warehouse: link}).Load(t.Context(), testName)
+	require.NoError(t, err)
+
+	require.NoError(t, os.RemoveAll(filepath.Join(original, "shop", "orders")))
+	_, err = open(t, Config{Warehouse: original}).Load(t.Context(), testName)
+	require.ErrorIs(t, err, ErrNoTable)
+	requireCheckpoint(t, create(t, Config{Warehouse: original}), "", 1)
+
+	_, err = open(t, Config{Warehouse: original}).Create(t.Context(), Name{"shop", strings.Repeat("表", 128)}, Shape{Schema: testSchema})
+	require.NoError(t, err)
 }
 
 func TestBadSinks(t *testing.T) {
@@ -334,7 +359,7 @@ func TestBadSinks(t *testing.T) {
 	} {
 		opened, err := Open(t.Context(), c.config)
 		if err == nil {
-			_, err = opened.Create(t.Context(), testName, testSchema, table.UnsortedSortOrder, "origin")
+			_, err = opened.Create(t.Context(), testName, Shape{Schema: testSchema})
 			namespaces, listErr := opened.iceberg.ListNamespaces(t.Context(), nil)
 			require.NoError(t, errors.Join(listErr, opened.Close()))
 			require.Empty(t, namespaces)
@@ -343,4 +368,35 @@ func TestBadSinks(t *testing.T) {
 		require.NotContains(t, err.Error(), "hunter2")
 		require.Equal(t, c.kind, problem.KindOf(err), want)
 	}
+}
+
+func TestThrottledUploadsAreRetried(t *testing.T) {
+	config := s3Config(t)
+	target, err := url.Parse(config.Properties["s3.endpoint"])
+	require.NoError(t, err)
+	var puts atomic.Int32
+	throttle := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut && puts.Add(1) == 3 {
+			http.Error(w, "<Error><Code>TooManyRequests</Code></Error>", http.StatusTooManyRequests)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	}))
+	defer throttle.Close()
+	config.Properties["s3.endpoint"] = throttle.URL
+	orders := create(t, config)
+	require.True(t, exists(orders, mustCommit(t, orders, 1).FilePath()))
+	require.Greater(t, puts.Load(), int32(3))
+}
+
+func FuzzCheckpoint(f *testing.F) {
+	f.Add(`{"version":1,"state":{"progress":{"a":[1]},"next_seq":7,"sequence":2}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var checkpoint Checkpoint
+		if err := (&Table{}).decodeVersioned(checkpointKey, text, &checkpoint); err != nil {
+			require.Equal(t, problem.Decision, problem.KindOf(err))
+		} else {
+			require.LessOrEqual(t, len(checkpoint.Progress), len(text))
+		}
+	})
 }

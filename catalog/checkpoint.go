@@ -21,8 +21,12 @@ const (
 	checkpointKey = "sqlberg.checkpoint"
 )
 
-// ErrForeign is returned for a table that sqlberg did not create.
-var ErrForeign = errors.New("not created by sqlberg")
+var (
+	// ErrForeign is returned for a table that sqlberg did not create.
+	ErrForeign = errors.New("not created by sqlberg")
+	// ErrNoCheckpoint is returned for a table whose rows are from an unknown position.
+	ErrNoCheckpoint = errors.New("the checkpoint is lost")
+)
 
 // Checkpoint says how far a table has come.
 type Checkpoint struct {
@@ -66,7 +70,7 @@ func (t *Table) decodeVersioned(key, text string, state any) error {
 	return nil
 }
 
-// Origin decodes what was given to Create, or returns ErrForeign.
+// Origin decodes the Origin of the table's Shape, or returns ErrForeign.
 func (t *Table) Origin(origin any) error {
 	text, ok := t.metadata.Properties()[originProperty]
 	if !ok {
@@ -101,8 +105,7 @@ func (t *Table) Checkpoint() (Checkpoint, error) {
 	if latest.Progress != nil && ancestry[len(ancestry)-1].SequenceNumber > latest.Sequence && !t.hasSequence(latest.Sequence) {
 		return latest, nil
 	}
-	return Checkpoint{}, problem.Decision.Because("the current snapshot of %s does not descend from any that sqlberg still knows", t.Name).
-		Fix("roll the table forward again, or give it a new target")
+	return Checkpoint{NextSeq: latest.NextSeq}, fmt.Errorf("%w: the current snapshot of %s does not descend from any that sqlberg still knows", ErrNoCheckpoint, t.Name)
 }
 
 // ancestry returns the head and those of its ancestors that have not expired, newest first.

@@ -28,14 +28,22 @@ var errNoFolder = errors.New("cannot create the folder")
 // durableFiles is the local file system, where a file is on disk once it is closed.
 type durableFiles struct{ icebergio.LocalFS }
 
-func (durableFiles) Create(location string) (icebergio.FileWriter, error) {
+func localPath(location string) (string, error) {
 	u, err := url.Parse(location)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	path := filepath.FromSlash(u.Path)
 	if runtime.GOOS == "windows" {
 		path = strings.TrimPrefix(path, `\`)
+	}
+	return path, nil
+}
+
+func (durableFiles) Create(location string) (icebergio.FileWriter, error) {
+	path, err := localPath(location)
+	if err != nil {
+		return nil, err
 	}
 	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return nil, err

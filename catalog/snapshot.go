@@ -3,6 +3,7 @@ package catalog
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -25,7 +26,7 @@ func (tx *Transaction) writeSnapshot(change Change) (_ *table.Snapshot, needed [
 		SequenceNumber: metadata.LastSequenceNumber() + 1,
 		// Iceberg refuses a snapshot that is older than the last, and clocks differ.
 		TimestampMs: max(time.Now().UnixMilli(), metadata.LastUpdatedMillis()),
-		SchemaID:    &tx.table.Schema().ID,
+		SchemaID:    &tx.table.staged.CurrentSchema().ID,
 	}
 	if head := metadata.CurrentSnapshot(); head != nil {
 		snapshot.ParentSnapshotID = &head.SnapshotID
@@ -87,7 +88,7 @@ func (tx *Transaction) writeManifest(snapshotID int64, content iceberg.ManifestC
 	}
 
 	var out bytes.Buffer
-	w, err := iceberg.NewManifestWriter(formatVersion, &out, tx.table.metadata.PartitionSpec(), tx.table.Schema(), snapshotID,
+	w, err := iceberg.NewManifestWriter(formatVersion, &out, tx.table.metadata.PartitionSpec(), tx.table.staged.CurrentSchema(), snapshotID,
 		iceberg.WithManifestWriterContent(content))
 	if err != nil {
 		return nil, nil, err
@@ -139,6 +140,7 @@ func count(files []iceberg.DataFile) (t tally) {
 func summarize(live []iceberg.DataFile, change Change) (*table.Summary, error) {
 	checkpoint, err := encodeVersioned(change.Checkpoint)
 	summary := &table.Summary{Operation: table.OpOverwrite, Properties: iceberg.Properties{checkpointKey: checkpoint}}
+	maps.Copy(summary.Properties, change.Notes)
 	before, added, removed := count(live), count(change.Added), count(change.Removed)
 	record := func(name, removal string, before, added, removed int64) {
 		summary.Properties["total-"+name] = strconv.FormatInt(before+added-removed, 10)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -101,6 +102,42 @@ func openPostgres(ctx context.Context, uri string) (*sql.DB, error) {
 	}
 	return nil, errors.Join(kind.Because("cannot connect to the catalog at %s:%d: %w", config.Host, config.Port, err).
 		Fix("check the catalog's uri, and that PostgreSQL is running"), db.Close())
+}
+
+// checkEmbedded looks for what people do to folders. A table's files name each other by absolute
+// path, so a copy of a warehouse would write into the original. A table whose folder was removed is dropped.
+func (c *Catalog) checkEmbedded(ctx context.Context, name Name) error {
+	if !c.embedded {
+		return nil
+	}
+	var location string
+	err := c.db.QueryRowContext(ctx, "SELECT metadata_location FROM iceberg_tables WHERE table_namespace = $1 AND table_name = $2",
+		name.Namespace, name.Table).Scan(&location)
+	path, pathErr := localPath(location)
+	if err != nil || pathErr != nil || !strings.HasPrefix(location, "file:") {
+		return nil //nolint:nilerr // Loading the table reports these better.
+	}
+	folder := filepath.Dir(filepath.Dir(path))
+	madeIn := filepath.Dir(filepath.Dir(folder))
+	if !sameFolder(madeIn, c.warehouse.folder) {
+		return problem.Decision.Because("%s was made in %s, and Iceberg tables cannot be moved or copied", name, madeIn).
+			Fix("use that folder as the warehouse, or start with an empty one")
+	}
+	if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if !c.readOnly {
+		if err := c.iceberg.DropTable(ctx, name.identifier()); err != nil && !errors.Is(err, ErrNoTable) {
+			return c.explain("forgetting "+name.String(), err)
+		}
+	}
+	return ErrNoTable
+}
+
+func sameFolder(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // spellPlainly undoes the percent-encoding that iceberg-go gives the location of a

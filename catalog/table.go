@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
@@ -22,6 +23,9 @@ type Table struct {
 	catalog  *Catalog
 	metadata table.Metadata
 	files    icebergio.WriteFileIO
+	// staged is metadata with the updates that Reshape has made and the next commit will carry.
+	staged        table.Metadata
+	stagedUpdates []table.Update
 	// entries holds the live entries of the manifests read so far, which never change.
 	entries map[string][]iceberg.ManifestEntry
 }
@@ -31,11 +35,24 @@ func (c *Catalog) newTable(ctx context.Context, name Name, metadata table.Metada
 	if err != nil {
 		return nil, c.explain("opening "+metadata.Location(), err)
 	}
-	return &Table{Name: name, catalog: c, metadata: metadata, files: files}, nil
+	return &Table{Name: name, catalog: c, metadata: metadata, staged: metadata, files: files}, nil
 }
 
-// Schema returns the current schema.
+// Schema returns the committed schema.
 func (t *Table) Schema() *iceberg.Schema { return t.metadata.CurrentSchema() }
+
+// LastFieldID returns the highest field id that the table has ever given out.
+func (t *Table) LastFieldID() int { return t.metadata.LastColumnID() }
+
+// Notes returns the notes of the head and its ancestors, oldest first.
+func (t *Table) Notes() (notes []map[string]string) {
+	for _, snapshot := range slices.Backward(t.ancestry()) {
+		if snapshot.Summary != nil {
+			notes = append(notes, snapshot.Summary.Properties)
+		}
+	}
+	return notes
+}
 
 // Scan reads the table with iceberg-go's own scanner, which shares no code with
 // sqlberg's writers. A limit of 0 reads every row.

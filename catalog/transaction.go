@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,10 @@ import (
 
 // ErrConflict means that another writer committed first, and that this commit never will.
 var ErrConflict = errors.New("another writer committed first")
+
+func errConflict(name Name) error {
+	return problem.Transient.Because("%w to %s", ErrConflict, name).Fix("run again")
+}
 
 // Transaction is one commit in the making. Open and CreateData are safe for concurrent use.
 type Transaction struct {
@@ -88,6 +93,8 @@ func (tx *Transaction) Explain(err error) error {
 type Change struct {
 	Added, Removed []iceberg.DataFile
 	Checkpoint     Checkpoint
+	// Notes go into the snapshot's summary, for people.
+	Notes map[string]string
 }
 
 // Commit adds one snapshot and moves the Table to it. It never retries: after an
@@ -101,16 +108,17 @@ func (tx *Transaction) Commit(ctx context.Context, change Change) error {
 	requirements := []table.Requirement{
 		table.AssertTableUUID(t.metadata.TableUUID()),
 		table.AssertRefSnapshotID(table.MainBranch, snapshot.ParentSnapshotID),
-		table.AssertCurrentSchemaID(t.Schema().ID),
+		table.AssertCurrentSchemaID(t.metadata.CurrentSchema().ID),
+		table.AssertLastAssignedFieldID(t.metadata.LastColumnID()),
 		table.AssertDefaultSpecID(t.metadata.DefaultPartitionSpec()),
 	}
 	main := t.metadata.Ref()
-	updates := []table.Update{
+	updates := slices.Concat(t.stagedUpdates, []table.Update{
 		table.NewAddSnapshotUpdate(snapshot),
 		table.NewSetSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef,
 			orZero(main.MaxRefAgeMs), orZero(main.MaxSnapshotAgeMs), orZero(main.MinSnapshotsToKeep)),
 		table.NewSetPropertiesUpdate(iceberg.Properties{checkpointKey: snapshot.Summary.Properties[checkpointKey]}),
-	}
+	})
 	metadata, location, err := t.catalog.iceberg.CommitTable(t.catalog.warehouse.bind(ctx), t.Name.identifier(), requirements, updates)
 
 	outcome := landed
@@ -118,7 +126,7 @@ func (tx *Transaction) Commit(ctx context.Context, change Change) error {
 		outcome = tx.learnOutcome(ctx, snapshot)
 	}
 	if outcome == lost {
-		return problem.Transient.Because("%w to %s", ErrConflict, t.Name).Fix("run again")
+		return errConflict(t.Name)
 	}
 	for _, path := range needed {
 		delete(tx.created, path)
@@ -132,7 +140,7 @@ func (tx *Transaction) Commit(ctx context.Context, change Change) error {
 			return err
 		}
 	}
-	t.metadata = metadata
+	t.metadata, t.staged, t.stagedUpdates = metadata, metadata, nil
 	return tx.Explain(t.catalog.spellPlainly(context.WithoutCancel(ctx), location))
 }
 

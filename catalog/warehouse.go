@@ -2,10 +2,12 @@ package catalog
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -18,6 +20,7 @@ import (
 	"github.com/apache/iceberg-go/io/gocloud/s3"
 	"github.com/apache/iceberg-go/utils"
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go"
 	"github.com/google/uuid"
@@ -78,6 +81,13 @@ func (w *warehouse) useS3(ctx context.Context) (err error) {
 		client = awshttp.NewBuildableClient()
 	}
 	w.aws.HTTPClient = client.Freeze()
+	// S3 throttles with 503, which the SDK retries; stores like it may use 429.
+	w.aws.Retryer = func() aws.Retryer {
+		return retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxAttempts = max(w.aws.RetryMaxAttempts, o.MaxAttempts)
+			o.Retryables = append(o.Retryables, retry.RetryableHTTPStatusCode{Codes: map[int]struct{}{http.StatusTooManyRequests: {}}})
+		})
+	}
 	if w.aws.Region == "" && w.properties[icebergio.S3EndpointURL] != "" {
 		w.aws.Region = "us-east-1" // What S3-compatible stores expect.
 	}
@@ -120,16 +130,21 @@ func (w *warehouse) files(ctx context.Context, location string) (icebergio.Write
 
 // tableLocation keeps to ASCII, on whose spelling in a URL all engines agree.
 func (w *warehouse) tableLocation(name Name) string {
+	const longestName = 128 // File systems allow 255 bytes.
 	location := w.location
 	for _, part := range name.identifier() {
-		location += "/"
+		var folder string
 		for _, r := range part {
 			if r == '_' || r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
-				location += string(r)
+				folder += string(r)
 			} else {
-				location += fmt.Sprintf("-%04x", r)
+				folder += fmt.Sprintf("-%04x", r)
 			}
 		}
+		if len(folder) > longestName {
+			folder = fmt.Sprintf("%s-%.8x", folder[:longestName], sha256.Sum256([]byte(part)))
+		}
+		location += "/" + folder
 	}
 	return location
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
@@ -225,11 +226,39 @@ func (d *decoder) count(v value) int64 {
 	return n
 }
 
-// only is the field of a key that has a single valid value.
-func (d *decoder) only(valid string) func(value) {
-	return func(v value) {
-		if text := d.text(v); !strings.EqualFold(text, valid) {
-			d.fault(v.Node, fmt.Sprintf("%s: %s is not supported", v.key, text), fmt.Sprintf("use %s: %s", v.key, valid))
-		}
+func (d *decoder) duration(v value) time.Duration {
+	text := d.text(v)
+	length, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	if err != nil || length <= 0 {
+		d.fault(v.Node, fmt.Sprintf("%s is %q", v.key, text), "give a length of time such as 90s, 10m or 1h30m")
 	}
+	return length
 }
+
+func (d *decoder) instant(v value) time.Time {
+	text := d.text(v)
+	instant, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+	if err != nil {
+		d.fault(v.Node, fmt.Sprintf("%s is %q", v.key, text), "give an instant with its offset, such as 2026-06-01T00:00:00Z")
+	}
+	return instant.UTC()
+}
+
+// choice returns, in lower case, a value that must be one of valid.
+func (d *decoder) choice(v value, valid ...string) string {
+	text := d.text(v)
+	if !slices.Contains(valid, strings.ToLower(text)) {
+		d.fault(v.Node, fmt.Sprintf("%s: %s is not supported", v.key, text), fmt.Sprintf("use %s: %s", v.key, strings.Join(valid, " or ")))
+	}
+	return strings.ToLower(text)
+}
+
+func (d *decoder) flag(v value) bool {
+	if meant, ok := map[string]bool{"yes": true, "on": true, "no": false, "off": false}[strings.ToLower(v.Value)]; ok {
+		return meant
+	}
+	return d.choice(v, "true", "false") == "true"
+}
+
+// only is the field of a key that has a single valid value.
+func (d *decoder) only(valid string) func(value) { return func(v value) { d.choice(v, valid) } }

@@ -20,12 +20,30 @@ const maxFileBytes = 4 << 20
 type Request struct {
 	// File is a manifest's path. Without one, the other fields are the whole pipeline.
 	File string
-	// Source replaces the manifest's source, and Warehouse its whole sink.
+	// Source replaces the manifest's address, and Warehouse its whole sink.
 	Source, Warehouse string
 	// Tables holds comma-separated patterns.
 	Tables []string
 	// SinkOnly says that the source will not be used, and so that its variables need not be set.
 	SinkOnly bool
+}
+
+// Arguments returns the request as a command line, with DSN in place of an address.
+func (r Request) Arguments() string {
+	var words []string
+	if r.File != "" {
+		words = append(words, ShellWord(r.File))
+	}
+	if r.Source != "" {
+		words = append(words, "--source DSN")
+	}
+	if r.Warehouse != "" {
+		words = append(words, "--warehouse", ShellWord(r.Warehouse))
+	}
+	for _, tables := range r.Tables {
+		words = append(words, "--tables", ShellWord(tables))
+	}
+	return strings.Join(words, " ")
 }
 
 // Load returns the pipeline that a request describes.
@@ -34,7 +52,7 @@ func Load(r Request) (Pipeline, error) {
 		return fromFlags(r)
 	}
 	if len(r.Tables) > 0 {
-		return Pipeline{}, problem.Usage.Because("--tables cannot be used with a manifest").Fix("list the tables in %s", r.File)
+		return Pipeline{}, problem.Usage.Because("--tables cannot be used with a manifest").Fix("separate its tables with commas, or list them in the manifest")
 	}
 	root, err := readYAML(r.File)
 	if err != nil {
@@ -73,10 +91,6 @@ func fromFlags(r Request) (Pipeline, error) {
 func readYAML(path string) (*yaml.Node, error) {
 	text, err := readAtMost(path, maxFileBytes+1)
 	if err != nil {
-		// The path is left out if it is an address that was meant for --source.
-		if strings.Contains(path, "://") {
-			return nil, problem.Usage.Because("the manifest must be a file, not a URL").Fix("give a database's address with --source")
-		}
 		return nil, problem.Usage.Because("cannot read the manifest: %w", err).Fix("check its path")
 	}
 	if len(text) > maxFileBytes {
@@ -121,6 +135,9 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 
 // resolve makes a relative path start at the manifest's folder.
 func (d *decoder) resolve(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		return filepath.Join(home, path[1:])
+	}
 	if path == "" || strings.Contains(path, "://") || filepath.IsAbs(path) {
 		return path
 	}

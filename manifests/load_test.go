@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,7 +61,7 @@ func TestAManifestAsPeopleSaveIt(t *testing.T) {
 		got, err := Load(Request{File: path})
 		require.NoError(t, err, name)
 		require.Equal(t, Pipeline{
-			Source: Source{"sqlserver://reader:p%40%23%25%2F%3B%20%2B%3F@db1:1433?database=Shop"},
+			Source: Source{Address: "sqlserver://reader:p%40%23%25%2F%3B%20%2B%3F@db1:1433?database=Shop"},
 			Sink: Sink{
 				Warehouse: filepath.Join(filepath.Dir(path), "lake"), Namespace: "shop_cdc",
 				Properties: map[string]string{"s3.region": "eu-west-1"},
@@ -80,11 +81,21 @@ func TestAManifestAsPeopleSaveIt(t *testing.T) {
 func TestFlagsReplaceTheSourceAndTheWholeSink(t *testing.T) {
 	got, err := Load(Request{File: write(t, shop), Source: "sqlserver://other", Warehouse: "here"})
 	require.NoError(t, err, "the replaced source's variable need not be set")
-	require.Equal(t, Source{"sqlserver://other"}, got.Source)
+	require.Equal(t, Source{Address: "sqlserver://other"}, got.Source)
 	require.Equal(t, Sink{Warehouse: "here", Namespace: "shop_cdc"}, got.Sink)
 
 	_, err = Load(Request{File: write(t, shop), SinkOnly: true})
 	require.NoError(t, err)
+}
+
+func TestPathsStartAtTheManifestOrAtHome(t *testing.T) {
+	t.Setenv("SQL_PASSWORD", "x")
+	t.Setenv("HOME", "/home/someone")
+	path := write(t, strings.NewReplacer("=Shop", "=Shop&Certificate=ca.pem", "./lake", "~/lake").Replace(shop))
+	got, err := Load(Request{File: path})
+	require.NoError(t, err)
+	require.Equal(t, "/home/someone/lake", got.Sink.Warehouse)
+	require.Contains(t, got.Source.Address, "&Certificate="+url.QueryEscape(filepath.Join(filepath.Dir(path), "ca.pem")))
 }
 
 func TestFlagsAlone(t *testing.T) {
@@ -98,15 +109,16 @@ func TestFlagsAlone(t *testing.T) {
 
 func TestAllFaultsComeAtOnceWithTheirLines(t *testing.T) {
 	path := write(t, strings.NewReplacer("warehouse:", "warehose:", "mode: merge", "mode: append", "50_000", "0",
-		"- dbo.*", "- a.b.c", "key:", "colour:").Replace(shop))
+		"- dbo.*", "- a.b.c.d", "key:", "colour:").Replace(shop))
 	_, err := Load(Request{File: path})
 	require.Equal(t, problem.Usage, problem.KindOf(err))
 	require.Equal(t, []string{
 		`:6: address needs the environment variable SQL_PASSWORD; set it`,
 		`:9: unknown key "warehose" in sink; did you mean "warehouse"?`,
 		`:11: mode: append is not supported; use mode: merge`,
-		`:13: "a.b.c" is not a table name; ` + patternForm,
-		`:17: unknown key "colour" in a table; remove it, or use one of: columns, key, mode, name, snapshot, snapshot_chunk_size, soft_delete, target`,
+		`:13: "a.b.c.d" is not a table name; ` + patternForm,
+		`:17: unknown key "colour" in a table; remove it, or use one of: columns, key, key_is_unique, mode, name, on_gap, ` +
+			`replay_from, run_max_duration, run_max_events, snapshot, snapshot_chunk_size, snapshot_run_duration, soft_delete, target`,
 		`:18: snapshot_chunk_size is "0"; give a whole number above 0`,
 	}, strings.Split(strings.ReplaceAll(err.Error(), path, ""), "\n"))
 }
@@ -165,7 +177,7 @@ func TestPatterns(t *testing.T) {
 	} {
 		require.Equal(t, c.matches, pattern(t, c.pattern).Matches(c.schema, c.table), "%+v", c)
 	}
-	for _, bad := range []string{"", "!", "a.", ".a", "a.b.c", "[a", "[]"} {
+	for _, bad := range []string{"", "!", "a.", ".a", "a.b.c.d", "*.b.c", "[a", "[]"} {
 		_, err := ParsePattern(bad)
 		require.Error(t, err, bad)
 	}
@@ -174,6 +186,7 @@ func TestPatterns(t *testing.T) {
 func TestLakeNames(t *testing.T) {
 	for name, want := range map[string]string{
 		"OrderID": "orderid", "Order Details": "order_details", "a - b": "a_b", "a__b": "a__b", "../x": "_x", "Größe (cm)": "größe_cm_",
+		"Gro\u0308ße": "größe", "ग्राहक": "ग्राहक",
 	} {
 		require.Equal(t, want, LakeName(name))
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,8 +39,8 @@ func (d *decoder) spec(v value, r Request) (p Pipeline) {
 	)
 	given := d.mapping(v, fields{
 		"source": func(v value) {
-			if useSource {
-				p.Source = d.source(v)
+			if !r.SinkOnly {
+				p.Source = d.source(v, r.Source)
 			}
 		},
 		"sink": func(v value) {
@@ -59,17 +61,41 @@ func (d *decoder) spec(v value, r Request) (p Pipeline) {
 		d.fault(v.Node, "spec has no tables", "list some, such as: tables: [dbo.*]")
 	}
 	for _, entry := range tables {
-		p.Tables = append(p.Tables, d.table(entry, defaults))
+		t := d.table(entry, defaults)
+		if (p.Source.NoCapture || t.Snapshot == SnapshotOnly) && (t.Snapshot == SnapshotNever || !t.ReplayFrom.IsZero()) {
+			d.fault(entry.Node, "snapshot: never and replay_from need changes, and this table follows none", "remove that option")
+		}
+		p.Tables = append(p.Tables, t)
 	}
 	return p
 }
 
-func (d *decoder) source(v value) (s Source) {
-	d.require(v, d.mapping(v, fields{
-		"address":    func(v value) { s.Address = d.address(v) },
-		"capture":    d.only("cdc"),
-		"manage_cdc": d.only("false"),
-	}), "address")
+var certificateOption = regexp.MustCompile(`(?i)[?&](server)?certificate=[^&]+`)
+
+func (d *decoder) resolveOption(option string) string {
+	name, escaped, _ := strings.Cut(option, "=")
+	path, err := url.QueryUnescape(escaped)
+	if err != nil {
+		return option // The address's own parser reports it.
+	}
+	return name + "=" + url.QueryEscape(d.resolve(path))
+}
+
+// source keeps the manifest's way of capturing when the command line gives another address.
+func (d *decoder) source(v value, address string) Source {
+	s := Source{Address: address}
+	given := d.mapping(v, fields{
+		"address": func(v value) {
+			if address == "" {
+				s.Address = certificateOption.ReplaceAllStringFunc(d.address(v), d.resolveOption)
+			}
+		},
+		"capture":    func(v value) { s.NoCapture = d.choice(v, "cdc", "none") == "none" },
+		"manage_cdc": func(v value) { s.ManageCDC = d.flag(v) },
+	})
+	if address == "" {
+		d.require(v, given, "address")
+	}
 	return s
 }
 
@@ -123,10 +149,16 @@ func (d *decoder) table(v value, defaults Options) Table {
 
 func (d *decoder) optionFields(o *Options) fields {
 	return fields{
-		"mode":                d.only("merge"),
-		"snapshot":            d.only("initial"),
-		"soft_delete":         d.only("false"),
-		"snapshot_chunk_size": func(v value) { o.ChunkRows = d.count(v) },
+		"mode":                  d.only("merge"),
+		"snapshot":              func(v value) { o.Snapshot = Snapshot(d.choice(v, "initial", "always", "never", "only")) },
+		"on_gap":                func(v value) { o.StopOnGap = d.choice(v, "reload", "stop") == "stop" },
+		"replay_from":           func(v value) { o.ReplayFrom = d.instant(v) },
+		"run_max_events":        func(v value) { o.MaxEvents = d.count(v) },
+		"run_max_duration":      func(v value) { o.MaxDuration = d.duration(v) },
+		"snapshot_run_duration": func(v value) { o.SnapshotDuration = d.duration(v) },
+		"key_is_unique":         func(v value) { o.KeyIsUnique = d.flag(v) },
+		"soft_delete":           d.only("false"),
+		"snapshot_chunk_size":   func(v value) { o.ChunkRows = d.count(v) },
 		"target": func(v value) {
 			o.Target = d.text(v)
 			for _, name := range placeholder.FindAllString(o.Target, -1) {

@@ -8,9 +8,12 @@ import (
 
 // Pattern names source tables: dbo.Orders, Orders (in dbo), [dbo].[Order Details],
 // sales.*, or !dbo.tmp_* to leave tables out. Letter case does not matter, and
-// * and ? are wildcards except within brackets or double quotes.
+// * and ? are wildcards except within brackets or double quotes. A name in three
+// parts, such as Sales.dbo.*, is in another database on the same server.
 type Pattern struct {
 	text string
+	// Database is empty for the one that the source's address names.
+	Database string
 	// Exclude is set by a leading !.
 	Exclude bool
 	// Wildcard is set if the pattern may match several tables.
@@ -27,7 +30,7 @@ type namePattern struct {
 const namePart = `(\[(?:[^\]]|\]\])+\]|"(?:[^"]|"")+"|[^.\[\]"]+)`
 
 var (
-	patternSyntax = regexp.MustCompile(`^(!?)\s*(?:` + namePart + `\.)?` + namePart + `$`)
+	patternSyntax = regexp.MustCompile(`^(!?)\s*(?:(?:` + namePart + `\.)?` + namePart + `\.)?` + namePart + `$`)
 	listItem      = regexp.MustCompile(`(?:\[(?:[^\]]|\]\])*\]|"[^"]*"|[^,])+`)
 )
 
@@ -39,6 +42,12 @@ func ParsePattern(text string) (Pattern, error) {
 		return p, fmt.Errorf("%q is not a table name", text)
 	}
 	p.Exclude = parts[1] != ""
+	if database := parts[2]; database != "" {
+		if p.Database = p.parseName(database).literal; p.Wildcard {
+			return p, fmt.Errorf("%q has a wildcard in its database's name", text)
+		}
+	}
+	parts = parts[1:]
 	switch {
 	case parts[2] != "":
 	case parts[3] == "*":
@@ -50,7 +59,7 @@ func ParsePattern(text string) (Pattern, error) {
 	return p, nil
 }
 
-const patternForm = "write it as SCHEMA.TABLE, SCHEMA.*, or [SCHEMA].[TABLE] if it holds a dot"
+const patternForm = "write it as SCHEMA.TABLE, SCHEMA.*, DATABASE.SCHEMA.TABLE, or [SCHEMA].[TABLE] if it holds a dot"
 
 func (p *Pattern) parseName(name string) namePattern {
 	var expression string
@@ -76,3 +85,14 @@ func (p Pattern) Spells(schema, table string) bool {
 }
 
 func (p Pattern) String() string { return p.text }
+
+// QuoteName joins the parts of a name so that ParsePattern takes it literally.
+func QuoteName(parts ...string) string {
+	quoted := make([]string, len(parts))
+	for i, part := range parts {
+		if quoted[i] = part; strings.ContainsAny(part, `.[]"*?!,`) || strings.TrimSpace(part) != part {
+			quoted[i] = "[" + strings.ReplaceAll(part, "]", "]]") + "]"
+		}
+	}
+	return strings.Join(quoted, ".")
+}

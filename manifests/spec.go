@@ -3,6 +3,8 @@
 // a value that may be a secret.
 package manifests
 
+import "time"
+
 // Pipeline says which tables go where.
 type Pipeline struct {
 	Source Source
@@ -14,6 +16,10 @@ type Pipeline struct {
 type Source struct {
 	// Address is a sqlserver:// URL, and holds the password.
 	Address string
+	// NoCapture copies tables without following their changes.
+	NoCapture bool
+	// ManageCDC allows enabling CDC and replacing capture instances.
+	ManageCDC bool
 }
 
 // Sink is where tables are kept.
@@ -41,8 +47,31 @@ type Options struct {
 	Target string
 	// Key is empty if the table's own should be used.
 	Key []string
+	// KeyIsUnique vouches for a Key that the table does not declare unique and NOT NULL.
+	KeyIsUnique bool
 	// Renames gives columns other names in the lake.
 	Renames map[string]string
 	// ChunkRows is 0 if chunks should be sized by bytes.
 	ChunkRows int64
+	// Snapshot is empty for the default: SnapshotInitial, or SnapshotAlways with NoCapture.
+	Snapshot Snapshot
+	// StopOnGap stops a table whose changes were lost, instead of copying it again.
+	StopOnGap bool
+	// ReplayFrom, unless zero, is an instant from which changes are applied again, once.
+	ReplayFrom time.Time
+
+	// These limit one run, unless 0.
+	MaxEvents                     int64
+	MaxDuration, SnapshotDuration time.Duration
 }
+
+// Snapshot says when a table's rows are copied.
+type Snapshot string
+
+// The values of Snapshot.
+const (
+	SnapshotInitial Snapshot = "initial" // once, then follow changes
+	SnapshotAlways  Snapshot = "always"  // at every run
+	SnapshotNever   Snapshot = "never"   // follow changes from now on
+	SnapshotOnly    Snapshot = "only"    // once, and follow no changes
+)

@@ -13,58 +13,111 @@ import (
 // so that CDC cleanup never passes it.
 const idleCheckpointAge = time.Hour
 
-// catchUp applies the changes up to head in one commit, however many they are.
-func (m *mirror) catchUp(ctx context.Context, head source.Head) (err error) {
-	if err := m.reads.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer m.reads.Release(1)
+// A run with a time limit reads changes in windows, which grow from one transaction to this many events.
+const maxWindowEvents = 1 << 18
 
+// catchUp applies the changes up to the head in one commit, however many they are,
+// and commits whatever else the session has to record.
+func (s *session) catchUp(ctx context.Context) (err error) {
+	if s.whole {
+		return nil
+	}
 	var (
 		u      *update // Begun late, since an idle table need not read its manifests.
 		counts Changes
 	)
+	begin := func() (err error) {
+		if u == nil {
+			u, err = s.begin()
+		}
+		return err
+	}
 	defer func() {
 		if u != nil {
 			u.tx.Close(ctx)
 		}
 	}()
-	next := m.state
-	next.Position, err = m.reader.ReadChanges(ctx, m.state.Position, head, func(changes source.Changes) (err error) {
-		if u == nil {
-			if u, err = m.begin(); err != nil {
+
+	if s.follows() && len(s.reader.Key) > 0 {
+		err := s.readChanges(ctx, func(changes source.Changes) error {
+			if err := begin(); err != nil {
 				return err
 			}
-		}
-		batch := changeBatch{Changes: changes}
-		if err := u.Apply(ctx, changes.Rows, batch.describe); err != nil {
-			return u.tx.Explain(err)
-		}
-		counts.add(batch.counts)
-		m.meter.update(func(p *Progress) { p.Changes += batch.counts.Total() })
-		return batch.err
-	})
-	if err != nil {
-		return err
-	}
-	if next.Position != m.state.Position {
-		next.ReachedAt = head.ServerTime.UTC()
-	}
-
-	if u == nil {
-		if next.Load != nil || next.ReachedAt.Sub(m.committed.ReachedAt) < idleCheckpointAge {
-			m.state, m.report.LSN = next, next.Position.LSN
-			return nil
-		}
-		if u, err = m.begin(); err != nil {
+			batch := changeBatch{Changes: changes}
+			if err := u.Apply(ctx, changes.Rows, batch.describe); err != nil {
+				return u.tx.Explain(err)
+			}
+			counts.add(batch.counts)
+			s.meter.update(func(p *Progress) { p.Changes += batch.counts.Total() })
+			return batch.err
+		})
+		if err != nil {
 			return err
 		}
 	}
-	if err := m.commit(ctx, u, next); err != nil {
+
+	// A load's next round commits anyway. A request is recorded at once, so that any runner honours it.
+	idle := s.state.Load != nil && !s.mustReload ||
+		len(s.events) == 0 && s.state.Shape == s.committed.Shape && s.state.ReachedAt.Sub(s.committed.ReachedAt) < idleCheckpointAge
+	if u == nil && idle {
+		s.report.LSN = s.state.Position.LSN
+		return nil
+	}
+	if err := begin(); err != nil {
 		return err
 	}
-	m.report.add(counts)
+	if err := s.commit(ctx, u, s.state); err != nil {
+		return err
+	}
+	s.report.add(counts)
 	return nil
+}
+
+// readChanges advances the state to the head, or as far as the run's limits let it.
+// They apply between transactions, and always allow one.
+func (s *session) readChanges(ctx context.Context, use func(source.Changes) error) error {
+	if err := s.reads.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.reads.Release(1)
+
+	goal, applied := s.head, s.report.Total() > 0
+	if s.options.MaxEvents > 0 {
+		within, over, err := s.reader.Within(ctx, s.state.Position, goal, max(s.options.MaxEvents-s.report.Total(), 0))
+		if s.report.Unfinished = within.LSN != goal.LSN || over && applied; err != nil || over && applied {
+			return err
+		}
+		goal = within
+	}
+	for window := int64(0); ; window = min(8*window+8, maxWindowEvents) {
+		through := goal
+		if s.options.MaxDuration > 0 {
+			within, _, err := s.reader.Within(ctx, s.state.Position, goal, window)
+			if err != nil {
+				return err
+			}
+			if (applied || window > 0) && time.Since(s.started) >= s.options.MaxDuration {
+				_, changed, err := s.reader.Changed(ctx, s.state.Position, goal)
+				if s.report.Unfinished = s.report.Unfinished || changed; changed || err != nil {
+					return err
+				}
+			}
+			through = within
+		}
+		reached, err := s.reader.ReadChanges(ctx, s.state.Position, through, use)
+		if err != nil {
+			return err
+		}
+		if s.advance(reached); through.LSN == goal.LSN {
+			return nil
+		}
+	}
+}
+
+func (s *session) advance(to source.Position) {
+	if to != s.state.Position {
+		s.state.Position, s.state.ReachedAt = to, s.head.ServerTime.UTC()
+	}
 }
 
 // changeBatch translates change rows for the writers, and counts them.

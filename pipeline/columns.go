@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/sqlberg/sqlberg/manifests"
 	"github.com/sqlberg/sqlberg/problem"
 	"github.com/sqlberg/sqlberg/source"
@@ -66,8 +64,8 @@ func keyIDs(t *source.Table, options manifests.Table, names map[int32]string) (i
 }
 
 // lakeColumns describes the reader's columns as the lake has them.
-func lakeColumns(r *source.Reader, names map[int32]string) ([]arrow.Field, error) {
-	fields := make([]arrow.Field, len(r.Columns))
+func lakeColumns(r *source.Reader, names map[int32]string) ([]writers.Column, error) {
+	fields := make([]writers.Column, len(r.Columns))
 	taken := map[string]string{}
 	for i, c := range r.Columns {
 		name := names[c.ID]
@@ -78,7 +76,7 @@ func lakeColumns(r *source.Reader, names map[int32]string) ([]arrow.Field, error
 		case writers.IsReserved(name) || name == "":
 			return nil, problem.Usage.Because("column %q would become %q, a name that it cannot have", c.Name, name).Fix("%s", wayOut)
 		}
-		taken[name], fields[i] = c.Name, arrow.Field{Name: name, Type: c.ArrowType()}
+		taken[name], fields[i] = c.Name, writers.Column{Name: name, Type: c.ArrowType()}
 	}
 	return fields, nil
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/stretchr/testify/require"
@@ -21,8 +22,9 @@ import (
 // scene is a source database, a local lake, and a manifest between them.
 type scene struct {
 	*testing.T
-	db   *fixtures.Database
-	spec manifests.Pipeline
+	db      *fixtures.Database
+	spec    manifests.Pipeline
+	options pipeline.Options
 }
 
 // newScene runs on a real server if there is one; newSimulatedScene never does.
@@ -39,6 +41,9 @@ func newSimulatedScene(t *testing.T, config sqlsim.Config) *scene {
 func sceneOn(t *testing.T, db *fixtures.Database) *scene {
 	s := &scene{T: t, db: db}
 	s.spec.Sink.Warehouse = filepath.Join(t.TempDir(), "lake")
+	if db.Simulator != nil {
+		s.options.Tick = time.Millisecond
+	}
 	s.tables("dbo.*")
 	return s
 }
@@ -74,7 +79,7 @@ func (s *scene) change(script string) {
 }
 
 func (s *scene) tryRun() pipeline.Report {
-	report, err := pipeline.Run(s.Context(), s.spec, pipeline.Options{})
+	report, err := pipeline.Run(s.Context(), s.spec, s.options)
 	require.NoError(s, err)
 	return report
 }
@@ -91,7 +96,7 @@ func (s *scene) run() pipeline.TableReport {
 func (s *scene) runFails(kind problem.Kind, message string) {
 	s.Helper()
 	before := s.files()
-	report, err := pipeline.Run(s.Context(), s.spec, pipeline.Options{})
+	report, err := pipeline.Run(s.Context(), s.spec, s.options)
 	if err == nil {
 		err = report.Err()
 	}

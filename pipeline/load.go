@@ -19,61 +19,95 @@ const (
 )
 
 // loadRound copies the next chunks in parallel and commits them.
-func (m *mirror) loadRound(ctx context.Context) error {
-	u, err := m.begin()
+func (s *session) loadRound(ctx context.Context) error {
+	if err := s.db.Settle(ctx, s.head); err != nil {
+		return err
+	}
+	u, err := s.begin()
 	if err != nil {
 		return err
 	}
 	defer u.tx.Close(ctx)
-	load := *m.state.Load
-	m.meter.update(func(p *Progress) { p.Copied, p.Estimate = load.Rows, max(m.source.EstimatedRows, 1) })
+	load, started := *s.state.Load, time.Now()
+	s.meter.update(func(p *Progress) { p.Copied, p.Estimate = load.Rows, max(s.source.EstimatedRows, 1) })
 
 	var rows atomic.Int64
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		chunkRows := cmp.Or(m.options.ChunkRows, m.reader.ChunkRows(parallelReads))
-		for chunks, started := 0, time.Now(); chunks < roundChunks && time.Since(started) < roundDuration; chunks++ {
-			after := load.After
-			through, err := m.reader.NextBoundary(groupCtx, after, chunkRows)
-			if err != nil {
-				return err
-			}
-			if err := m.reads.Acquire(groupCtx, 1); err != nil {
-				return err
-			}
-			group.Go(func() error {
-				defer m.reads.Release(1)
-				return m.copyChunk(groupCtx, u, after, through, &rows)
-			})
-			if load.After = through; through == nil {
-				break
-			}
-		}
-		return nil
+	enough := func(chunks int) bool {
+		return !s.whole && (chunks == roundChunks || time.Since(started) >= roundDuration || s.loadTimeIsUp())
+	}
+	load.After, err = s.eachChunk(ctx, load.After, enough, func(ctx context.Context, after, through source.Boundary) error {
+		loader := u.NewLoader(s.state.Position.LSN.String())
+		err := s.reader.ReadChunk(ctx, s.visibleLSN(), after, through, func(batch arrow.RecordBatch) error {
+			rows.Add(batch.NumRows())
+			s.meter.update(func(p *Progress) { p.Copied += batch.NumRows() })
+			return u.tx.Explain(loader.Add(batch))
+		})
+		return cmp.Or(err, u.tx.Explain(loader.Close()))
 	})
-	if err := group.Wait(); err != nil {
+	if err != nil {
 		return err
 	}
 
-	next := m.state
+	next := s.state
 	load.Rows += rows.Load()
 	if next.Load = &load; load.After == nil {
 		next.Load = nil
+		if err := s.reader.CheckUnfiltered(ctx, load.Rows); err != nil {
+			return err
+		}
 	}
-	if err := m.commit(ctx, u, next); err != nil {
+	if s.whole {
+		u.DropAll()
+	} else if err := u.EndRound(ctx, load.Floor, next.Load == nil); err != nil {
+		return u.tx.Explain(err)
+	}
+	if err := s.commit(ctx, u, next); err != nil {
 		return err
 	}
-	m.copied = true
-	m.report.Copied += rows.Load()
+	s.leftHead = true
+	s.report.Copied += rows.Load()
 	return nil
 }
 
-func (m *mirror) copyChunk(ctx context.Context, u *update, after, through source.Boundary, rows *atomic.Int64) error {
-	loader := u.NewLoader(m.state.Position.LSN.String())
-	err := m.reader.ReadChunk(ctx, after, through, func(batch arrow.RecordBatch) error {
-		rows.Add(batch.NumRows())
-		m.meter.update(func(p *Progress) { p.Copied += batch.NumRows() })
-		return u.tx.Explain(loader.Add(ctx, batch))
+// visibleLSN is the position that rows must have reached when they are read, or zero if there is none.
+func (s *session) visibleLSN() source.LSN {
+	if !s.follows() {
+		return source.LSN{}
+	}
+	return s.state.Position.LSN
+}
+
+func (m *mirror) loadTimeIsUp() bool {
+	elapsed := time.Since(m.started)
+	return 0 < m.options.SnapshotDuration && m.options.SnapshotDuration <= elapsed || 0 < m.options.MaxDuration && m.options.MaxDuration <= elapsed
+}
+
+// eachChunk reads the key ranges past a boundary in parallel, one at least, until there are
+// enough. It returns the boundary reached, which is nil at the table's end.
+func (s *session) eachChunk(ctx context.Context, after source.Boundary, enough func(chunks int) bool,
+	read func(ctx context.Context, after, through source.Boundary) error,
+) (source.Boundary, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		chunkRows := cmp.Or(s.options.ChunkRows, s.reader.ChunkRows(parallelReads))
+		for chunks := 1; ; chunks++ {
+			from := after
+			through, err := s.reader.NextBoundary(ctx, from, chunkRows)
+			if err == nil {
+				err = s.reads.Acquire(ctx, 1)
+			}
+			if err != nil {
+				return err
+			}
+			group.Go(func() error {
+				defer s.reads.Release(1)
+				return read(ctx, from, through)
+			})
+			if after = through; through == nil || enough(chunks) {
+				return nil
+			}
+		}
 	})
-	return cmp.Or(err, u.tx.Explain(loader.Close()))
+	err := group.Wait()
+	return after, err
 }

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -151,6 +152,15 @@ func TestKeysThatOnlyTheLakeTellsApart(t *testing.T) {
 	require.Equal(t, map[string]string{"ABC": "1", "x ": "2"}, s.cells("dbo.Names", "n"))
 }
 
+func TestKeysThatUnicodeDoesNotTellApart(t *testing.T) {
+	s := newSimulatedScene(t, sqlsim.Config{})
+	s.create(`CREATE TABLE dbo.Names (name varchar(10) COLLATE Japanese_BIN2 PRIMARY KEY, n int);
+		INSERT INTO dbo.Names VALUES (0x81E0, 1), (0x82A0, 2), (0x8790, 3), (0x889F, 4)`, "dbo.Names")
+	s.tables("{name: dbo.Names, snapshot_chunk_size: 1}")
+	require.EqualValues(t, 4, s.run().Copied)
+	require.Equal(t, map[string]string{"≒": "1", "あ": "2", "\uFFFD8790": "3", "亜": "4"}, s.cells("dbo.Names", "n"))
+}
+
 func TestAUniqueIndexOrTheKeyOptionServesAsKey(t *testing.T) {
 	s := newScene(t)
 	s.create(`CREATE TABLE dbo.Heap (maybe int NULL UNIQUE, code int NOT NULL UNIQUE);
@@ -192,6 +202,32 @@ func TestALoadWhileTheTableIsWritten(t *testing.T) {
 	}
 }
 
+func TestChunksUseSnapshotIsolationWhereItIsAllowed(t *testing.T) {
+	s := newSimulatedScene(t, sqlsim.Config{})
+	s.items(4)
+	s.db.Exec(t, "ALTER DATABASE "+s.db.Name+" SET ALLOW_SNAPSHOT_ISOLATION ON")
+	var asked atomic.Bool
+	s.db.Simulator.OnQuery(func(sql string) { asked.CompareAndSwap(false, strings.Contains(sql, "LEVEL SNAPSHOT")) })
+	s.run()
+	require.True(t, asked.Load())
+	s.requireEqual("dbo.Items")
+}
+
+func TestAnInterruptedRunKeepsWhatItFinished(t *testing.T) {
+	s := newSimulatedScene(t, sqlsim.Config{})
+	s.items(4)
+	ctx, interrupt := context.WithCancel(t.Context())
+	s.options.Progress = func(p pipeline.Progress) {
+		if p.Done {
+			interrupt()
+		}
+	}
+	report, err := pipeline.Run(ctx, s.spec, s.options)
+	require.ErrorContains(t, err, "interrupted; run again")
+	require.NoError(t, report.Err())
+	require.EqualValues(t, 4, report.Tables[0].Copied)
+}
+
 func TestABrokenLoadResumesWithoutCopyingAgain(t *testing.T) {
 	for name, errorNumber := range map[string]int{"deadlock": 1205, "dropped socket": 0} {
 		t.Run(name, func(t *testing.T) {
@@ -199,8 +235,14 @@ func TestABrokenLoadResumesWithoutCopyingAgain(t *testing.T) {
 			s.items(200)
 			s.tables("{name: dbo.Items, snapshot_chunk_size: 4}")
 			var chunks atomic.Int32
-			s.db.Simulator.FailNextResult(func(sql string) bool { return isChunkRead(sql) && chunks.Add(1) == 40 }, 2, errorNumber)
+			s.db.Simulator.OnQuery(func(sql string) {
+				if isChunkRead(sql) && chunks.Add(1) >= 40 {
+					s.db.Simulator.FailNextResult(isChunkRead, 2, errorNumber)
+				}
+			})
 			first := s.tryRun().Tables[0]
+			s.db.Simulator.OnQuery(nil)
+			s.db.Simulator.ClearFaults()
 			require.ErrorContains(t, first.Err, "run again")
 			require.EqualValues(t, 128, first.Copied)
 			require.Len(t, s.lake("dbo.Items").Rows, 128)
@@ -215,7 +257,7 @@ func TestABrokenLoadResumesWithoutCopyingAgain(t *testing.T) {
 func TestCommitTimesAreTrueInstantsAcrossDaylightSaving(t *testing.T) {
 	zone, err := time.LoadLocation("America/New_York")
 	require.NoError(t, err)
-	s := newSimulatedScene(t, sqlsim.Config{TimeZone: zone})
+	s := newSimulatedScene(t, sqlsim.Config{TimeZone: zone, CaptureInterval: -1})
 	s.items(0)
 	now := func() (instant time.Time) {
 		require.NoError(t, s.db.DB.QueryRowContext(t.Context(), "SELECT SYSDATETIMEOFFSET()").Scan(&instant))

@@ -8,132 +8,294 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/sqlberg/sqlberg/catalog"
+	"github.com/sqlberg/sqlberg/manifests"
 	"github.com/sqlberg/sqlberg/problem"
 	"github.com/sqlberg/sqlberg/source"
-	"github.com/sqlberg/sqlberg/writers"
 )
 
-// open finds or creates the lake's table, makes sure that it mirrors this source
-// table as it now is, and takes up its checkpoint.
-func (m *mirror) open(ctx context.Context, head source.Head) (err error) {
-	m.table, err = m.catalog.Load(ctx, m.target)
-	if err != nil && !errors.Is(err, catalog.ErrNoTable) {
-		return err
-	}
-	var saved origin
-	instance, resumed := m.source.Instances[len(m.source.Instances)-1], false
-	if m.table != nil {
-		if saved, resumed, err = m.readState(); err != nil {
-			return err
-		}
-	}
-	if resumed {
-		i := slices.IndexFunc(m.source.Instances, func(i *source.Instance) bool { return i.Is(m.state.Instance) })
-		if i < 0 {
-			return fmt.Errorf("%w (%s)", source.ErrInstanceGone, m.state.Instance.Name)
-		}
-		instance = m.source.Instances[i]
-	}
+// maxReloads bounds how often one run starts a table's load over.
+const maxReloads = 8
 
-	columns, err := m.prepareReader(instance)
+// open reads the lake's table and decides how to go on: from its checkpoint, by copying
+// it again, or not at all. It creates a table that is missing, and commits nothing else.
+func (m *mirror) open(ctx context.Context) (*session, error) {
+	s := &session{mirror: m, nextSeq: 1}
+	var plan plan
+	saved, resumed, err := s.readTable(ctx, &plan)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if !resumed {
-		m.state = checkpoint{Instance: *instance, ReachedAt: head.ServerTime.UTC(), Load: &loadState{Order: m.reader.Order()}}
-		if m.state.Position, err = m.reader.Start(ctx, head); err != nil {
-			return err
+	if err := s.prepareReader(ctx, saved, &plan); err != nil {
+		return nil, err
+	}
+	now, err := s.fitColumns(saved, &plan)
+	if err != nil {
+		return nil, err
+	}
+	if resumed && !m.mustReload {
+		if err := s.checkResume(ctx, saved, &plan); err != nil {
+			return nil, err
 		}
 	}
-	if m.table == nil {
-		saved, m.nextSeq = m.origin(), 1
-		schema, order, err := writers.NewSchema(columns, m.reader.Key)
-		if err != nil {
-			return err
-		}
-		if m.table, err = m.catalog.Create(ctx, m.target, schema, order, saved); err != nil {
-			return err
+	if err := s.decide(ctx, resumed, plan); err != nil {
+		return nil, err
+	}
+	s.state.Shape = now.Shape
+
+	shape := catalog.Shape{Schema: s.layout.Schema, Order: s.layout.Order, Origin: now}
+	if s.table == nil {
+		if s.table, err = m.catalog.Create(ctx, m.target, shape); err != nil {
+			return nil, err
 		}
 	}
-	return m.prepareLayout(saved, columns)
+	s.layout.OrderID, err = s.table.Reshape(shape)
+	return s, err
 }
 
-// readState reads what an existing table mirrors, and its checkpoint if it has one.
-func (m *mirror) readState() (saved origin, resumed bool, err error) {
-	if err := m.table.Origin(&saved); errors.Is(err, catalog.ErrForeign) {
+// plan gathers the reasons not simply to go on from the checkpoint.
+type plan struct {
+	// reload holds causes that copying the table again resolves by itself, and stop those that need a person's word first.
+	reload, stop []string
+	// whole means that new rows cannot be matched to the table's.
+	whole bool
+}
+
+func (p *plan) reloadFor(format string, args ...any) {
+	p.reload = append(p.reload, fmt.Sprintf(format, args...))
+}
+
+func (p *plan) stopFor(format string, args ...any) {
+	p.stop = append(p.stop, fmt.Sprintf(format, args...))
+}
+
+// readTable reads what an existing table mirrors, and its checkpoint if it has one.
+func (s *session) readTable(ctx context.Context, plan *plan) (saved origin, resumed bool, err error) {
+	s.table, err = s.catalog.Load(ctx, s.target)
+	switch {
+	case errors.Is(err, catalog.ErrNoTable) && s.readOnly:
+		return saved, false, problem.Decision.Because("the lake has no table %s", s.target).Fix("load it with: %s", s.command("run"))
+	case errors.Is(err, catalog.ErrNoTable):
+		return saved, false, nil
+	case err != nil:
+		return saved, false, err
+	}
+	if err := s.table.Origin(&saved); errors.Is(err, catalog.ErrForeign) {
 		return saved, false, problem.Decision.Because("%w", err).Fix("choose another target or namespace, or drop that table")
 	} else if err != nil {
 		return saved, false, err
 	}
-	was, is := saved.Database+"."+saved.Schema+"."+saved.Table, m.db.Name+"."+m.source.String()
-	if !strings.EqualFold(was, is) {
-		return saved, false, problem.Decision.Because("%s already mirrors %s", m.target, was).Fix("choose another target or namespace")
-	}
-	stored, err := m.table.Checkpoint()
-	if m.nextSeq = stored.NextSeq; err != nil || stored.Progress == nil {
-		return saved, false, err
-	}
-	if err := json.Unmarshal(stored.Progress, &m.state); err != nil {
-		return saved, false, m.mustCopyAgain(fmt.Errorf("the checkpoint is damaged: %w", err))
-	}
-	m.committed = m.state
-	return saved, true, nil
-}
-
-func (m *mirror) prepareReader(instance *source.Instance) ([]arrow.Field, error) {
-	names, err := lakeNames(m.source, m.options)
-	if err != nil {
-		return nil, err
-	}
-	key, err := keyIDs(m.source, m.options, names)
-	if err != nil {
-		return nil, err
-	}
-	if m.reader, err = m.source.Reader(instance, key); err != nil {
-		return nil, err
-	}
-	if len(m.reader.LeftOut) > 0 {
-		m.Log.Warn("columns that are computed or not captured are left out", "table", m.report.Source, "columns", strings.Join(m.reader.LeftOut, ", "))
-	}
-	return lakeColumns(m.reader, names)
-}
-
-// origin describes a table that would be created now.
-func (m *mirror) origin() origin {
-	o := origin{Database: m.db.Name, Schema: m.source.Schema, Table: m.source.Name, Mode: modeMerge}
-	for i, c := range m.reader.Columns {
-		o.Columns = append(o.Columns, mappedColumn{ID: c.ID, Name: c.Name, Type: c.Type.String(), Field: i + 1})
-	}
-	for _, i := range m.reader.Key {
-		o.Key = append(o.Key, m.reader.Columns[i].ID)
-	}
-	return o
-}
-
-func (m *mirror) prepareLayout(saved origin, columns []arrow.Field) (err error) {
-	now := m.origin()
+	sameName := strings.EqualFold(saved.Schema, s.source.Schema) && strings.EqualFold(saved.Table, s.source.Name)
 	switch {
-	case saved.Mode != now.Mode || !slices.Equal(saved.Key, now.Key):
-		return m.mustCopyAgain(fmt.Errorf("the key or mode is not the one that %s was created with", m.target))
-	case m.state.Load != nil && m.state.Load.Order != m.reader.Order():
-		return m.mustCopyAgain(errors.New("the key's index changed during the load"))
-	}
-	fields := make([]int, len(now.Columns))
-	for i, was := range saved.Columns {
-		if i >= len(now.Columns) || now.Columns[i].ID != was.ID || now.Columns[i].Type != was.Type {
-			return m.mustCopyAgain(fmt.Errorf("column %s %s was dropped or altered", was.Name, was.Type))
+	case saved.Mode != modeMerge:
+		return saved, false, problem.Decision.Because("%s is in mode %s", s.target, saved.Mode).Fix("choose another target")
+	case !strings.EqualFold(saved.Database, s.db.Name) || !sameName && saved.ObjectID != s.source.ObjectID:
+		was := manifests.QuoteName(saved.Database, saved.Schema, saved.Table)
+		if !s.mustReload {
+			return saved, false, problem.Decision.Because("%s already mirrors %s", s.target, was).
+				Fix("choose another target or namespace, or replace its rows with: %s %s", s.command("reload"), manifests.ShellWord(s.report.Source))
 		}
-		fields[i] = was.Field
-		if name, ok := m.table.Schema().FindColumnName(was.Field); ok && name != columns[i].Name {
-			return problem.Decision.Because("column %s is called %s in %s, not %s", was.Name, name, m.target, columns[i].Name).
-				Fix("make them agree with columns: {%q: {rename: %s}}, or give the table a new target", was.Name, name)
+		s.note("the source was %s", was)
+		saved.ObjectID = 0
+	case !sameName:
+		s.note("the source was renamed from %s", manifests.QuoteName(saved.Schema, saved.Table))
+	}
+
+	stored, err := s.table.Checkpoint()
+	s.nextSeq = stored.NextSeq
+	if err == nil && stored.Progress != nil {
+		if err = json.Unmarshal(stored.Progress, &s.state); err != nil {
+			s.state, err = checkpoint{}, fmt.Errorf("%w: %w", catalog.ErrNoCheckpoint, err)
 		}
 	}
-	if m.layout, err = writers.NewLayout(m.table.Schema(), columns, fields, m.reader.Key); err != nil {
-		return m.mustCopyAgain(fmt.Errorf("%s does not fit the source: %w", m.target, err))
+	if errors.Is(err, catalog.ErrNoCheckpoint) {
+		plan.stopFor("%s", err)
+		plan.whole, err = true, nil
 	}
+	s.committed = s.state
+	return saved, stored.Progress != nil || plan.whole, err
+}
+
+// prepareReader keeps the table's key while that is still one, unless the manifest names another.
+func (s *session) prepareReader(ctx context.Context, saved origin, plan *plan) error {
+	instance := s.chooseInstance(saved)
+	names, err := lakeNames(s.source, s.options)
+	if err != nil {
+		return err
+	}
+	key := source.Key{Vouched: s.options.KeyIsUnique}
+	if key.Columns, err = keyIDs(s.source, s.options, names); err != nil {
+		return err
+	}
+	if len(key.Columns) == 0 && !s.mustReload && saved.ObjectID == s.source.ObjectID {
+		s.reader, err = s.source.Reader(instance, source.Key{Columns: saved.keyIDs()})
+	}
+	if s.reader == nil || err != nil {
+		if s.reader, err = s.source.Reader(instance, key); err != nil {
+			return err
+		}
+	}
+	if len(s.reader.LeftOut) > 0 {
+		s.warn("columns that are computed or not captured are left out", "columns", strings.Join(s.reader.LeftOut, ", "))
+	}
+	if len(s.reader.Key) == 0 {
+		s.warn("the table has no usable key, so it is copied whole whenever it has changed")
+		plan.whole = true
+	}
+	if s.follows() {
+		if garbled := s.reader.Garbled(); len(garbled) > 0 && s.table == nil {
+			s.warn("CDC may corrupt non-ASCII text in columns whose collation is not the database's; verify finds such rows", "columns", strings.Join(garbled, ", "))
+		}
+		if err := s.reader.CheckTypes(); err != nil {
+			return err
+		}
+	}
+	return s.reader.CheckUnmasked(ctx)
+}
+
+func (o origin) keyIDs() (ids []int32) {
+	for _, field := range o.Key {
+		if i := slices.IndexFunc(o.Columns, func(c mappedColumn) bool { return c.Field == field }); i >= 0 {
+			ids = append(ids, o.Columns[i].ID)
+		}
+	}
+	return ids
+}
+
+// checkResume looks for whatever has changed the source's rows, or the table's, behind the checkpoint's back.
+func (s *session) checkResume(ctx context.Context, saved origin, plan *plan) error {
+	if s.state.Shape != saved.Shape && len(plan.stop) == 0 {
+		plan.reloadFor("the table was rolled back past a schema change")
+		plan.whole = true
+	}
+	if s.state.Load != nil && (s.state.Load.Order != s.reader.Order() || !s.reader.Takes(s.state.Load.After)) {
+		plan.reloadFor("the key's index changed during the load")
+	}
+	if !s.follows() {
+		if s.state.Instance != nil && s.state.Load != nil {
+			s.state.Instance, s.state.Position = nil, source.Position{} // Later rounds would not be in step with it.
+		}
+		return nil
+	}
+	if s.state.Instance == nil {
+		plan.reloadFor("changes were not followed until now")
+		return nil
+	}
+
+	err := s.reader.CheckContinuity(ctx, s.state.Position)
+	switched := !s.reader.Instance.Is(s.state.Instance)
+	switch {
+	case s.state.Identity.Contradicts(s.head.Identity):
+		plan.stopFor("%s (its identity or restore history has changed)", source.ErrOtherHistory)
+		return nil
+	case errors.Is(err, source.ErrOtherHistory):
+		plan.stopFor("%s", err)
+		return nil
+	case err != nil && !errors.Is(err, source.ErrGap):
+		return err
+	case saved.ObjectID != s.source.ObjectID:
+		s.lostChanges(plan, "the source table was replaced by another of the same name")
+	case err != nil && switched && len(plan.reload) > 0 && (s.owns(s.reader.Instance) || slices.ContainsFunc(s.source.Instances, s.state.Instance.Is)):
+		// The newer instance was chosen, or made, for its new columns, which are already in the plan.
+	case err != nil && switched:
+		s.lostChanges(plan, fmt.Sprintf("%s (%s) before its changes were read", source.ErrInstanceGone, s.state.Instance.Name))
+	case err != nil:
+		s.lostChanges(plan, err.Error())
+	}
+	if len(plan.reload)+len(plan.stop) > 0 {
+		return nil
+	}
+	if s.head.Identity != (source.Identity{}) {
+		s.state.Identity = s.head.Identity
+	}
+	if switched {
+		s.note("switched to capture instance %s", s.reader.Instance.Name)
+		s.state.Instance = s.reader.Instance
+	}
+	if err := s.replay(ctx, false); err != nil {
+		return err
+	}
+	return s.checkDDL(ctx, saved, plan)
+}
+
+func (s *session) lostChanges(plan *plan, cause string) {
+	if s.options.StopOnGap {
+		plan.stopFor("%s", cause)
+	} else {
+		plan.reloadFor("%s", cause)
+	}
+}
+
+// decide acts on a plan.
+func (s *session) decide(ctx context.Context, resumed bool, plan plan) (err error) {
+	never := s.options.Snapshot == manifests.SnapshotNever
+	switch {
+	case s.mustReload:
+		s.note("reload: %s", strings.Join(slices.Concat([]string{"requested"}, plan.stop, plan.reload), ", "))
+	case !resumed && never && len(s.reader.Key) > 0:
+		if err := s.start(ctx); err != nil {
+			return err
+		}
+		s.note("started without a copy")
+		return s.replay(ctx, true)
+	case !resumed && never:
+		return problem.Decision.Because("a table with no usable key can only be copied").Fix("remove snapshot: never, or give it a key")
+	case !resumed:
+	case len(plan.stop) > 0, never && len(plan.reload) > 0:
+		return s.mustDecide(errors.New(strings.Join(slices.Concat(plan.stop, plan.reload), ", and ")))
+	case len(plan.reload) > 0 && s.reloads >= maxReloads:
+		return problem.Decision.Because("the load had to start over %d times, last because %s", s.reloads, plan.reload[0]).
+			Fix("raise CDC retention, or wait until the table's schema has settled, then run again")
+	case len(plan.reload) > 0:
+		s.note("reload: %s", strings.Join(plan.reload, ", "))
+	case s.mustCopy && s.state.Load == nil:
+	case len(s.reader.Key) == 0 && s.follows() && !s.readOnly:
+		reached, changed, err := s.reader.Changed(ctx, s.state.Position, s.head)
+		if err != nil || !changed {
+			s.advance(reached)
+			return err
+		}
+	default:
+		return nil
+	}
+
+	// Any row that the table has is below the floor, so it stays until it is replaced or the load ends.
+	s.whole, s.beganLoad = plan.whole, true
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+	s.state.Load = &loadState{Floor: s.nextSeq, Order: s.reader.Order()}
+	s.state.ReplayedFrom = s.options.ReplayFrom // A copy is newer than anything that could be replayed.
+	return nil
+}
+
+// start takes up the changes from the head on.
+func (s *session) start(ctx context.Context) (err error) {
+	s.state = checkpoint{Identity: s.head.Identity, ReachedAt: s.head.ServerTime.UTC()}
+	if s.follows() {
+		s.state.Instance = s.reader.Instance
+		s.state.Position, err = s.reader.Start(ctx, s.head)
+	}
+	return err
+}
+
+// replay acts on a new replay_from. Only a table that starts without a copy may skip changes by it.
+func (s *session) replay(ctx context.Context, starting bool) error {
+	instant := s.options.ReplayFrom
+	if instant.IsZero() || instant.Equal(s.state.ReplayedFrom) || s.readOnly {
+		return nil
+	}
+	position, reaches, err := s.reader.PositionBefore(ctx, instant, s.head)
+	if err != nil {
+		return err
+	}
+	if !reaches {
+		s.warn("the capture instance does not reach back to replay_from; all the changes that it has are replayed")
+	}
+	if starting || position.LSN.Before(s.state.Position.LSN) {
+		s.state.Position = position
+	}
+	s.state.ReplayedFrom = instant
+	s.note("replay from %s, LSN %s", instant.Format("2006-01-02T15:04:05.999Z07:00"), s.state.Position.LSN)
 	return nil
 }

@@ -8,6 +8,8 @@ type Progress struct {
 	// Copied counts the rows of the table's load, also from earlier runs. Estimate is 0 if it is not loading.
 	Copied, Estimate int64
 	Changes          int64
+	// Comparing means that Copied counts the rows of both sides that Verify has read.
+	Comparing bool
 	// Done ends the work that was under way; Failed says how.
 	Done, Failed bool
 }

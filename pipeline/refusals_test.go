@@ -2,11 +2,11 @@ package pipeline_test
 
 import (
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sqlberg/sqlberg/catalog"
@@ -17,52 +17,49 @@ import (
 const cleanUpItems = `EXEC sys.sp_cdc_scan; DECLARE @max binary(10) = sys.fn_cdc_get_max_lsn();
 	EXEC sys.sp_cdc_cleanup_change_table @capture_instance = N'dbo_Items', @low_water_mark = @max`
 
-func TestWhatWouldLoseChangesStopsTheTable(t *testing.T) {
-	const twoChanges = "UPDATE dbo.Items SET n = 1 WHERE id = 1; UPDATE dbo.Items SET n = 1 WHERE id = 2;\nGO\n"
-	for want, script := range map[string]string{
-		"cleanup has removed changes": twoChanges + cleanUpItems,
-		"capture instance was disabled": `EXEC sys.sp_cdc_disable_table N'dbo', N'Items', N'dbo_Items'; TRUNCATE TABLE dbo.Items;
-			EXEC sys.sp_cdc_enable_table @source_schema = N'dbo', @source_name = N'Items', @role_name = NULL`,
-		"column note nvarchar(20) was dropped or altered": "ALTER TABLE dbo.Items DROP COLUMN note",
-		"column n int was dropped or altered":             "ALTER TABLE dbo.Items ALTER COLUMN n varchar(20)",
-	} {
-		t.Run(want, func(t *testing.T) {
-			s := newSimulatedScene(t, sqlsim.Config{})
-			s.items(3)
-			s.run()
-			s.change(script)
-			s.runFails(problem.Decision, want)
-
-			s.tables("{name: dbo.Items, target: again}")
-			s.run()
-			require.Len(t, s.lake("again").Rows, len(s.db.Read(t, "dbo.Items").Rows))
-		})
-	}
-}
-
-func TestACleanupThatRacesTheReadIsNoticed(t *testing.T) {
+func TestACleanupInTheMiddleOfTheReadIsNoticed(t *testing.T) {
 	s := newSimulatedScene(t, sqlsim.Config{})
 	s.items(3)
+	s.tables("{name: dbo.Items, on_gap: stop}")
 	s.run()
-	s.change("UPDATE dbo.Items SET n = 1 WHERE id = 1; UPDATE dbo.Items SET n = 1 WHERE id = 2")
-	cleanUp := sync.OnceValue(func() error { return s.db.Simulator.Exec(s.db.Name, cleanUpItems) })
-	s.db.Simulator.OnQuery(func(sql string) {
-		if isChangeRead(sql) && cleanUp() != nil {
-			t.Error(cleanUp())
-		}
-	})
+	s.change("UPDATE dbo.Items SET n = 1 WHERE id = 1; UPDATE dbo.Items SET n = 1 WHERE id = 2; UPDATE dbo.Items SET n = 1 WHERE id = 3")
+	s.db.Simulator.DuringNextResult(isChangeRead, 1, func() { assert.NoError(t, s.db.Simulator.Exec(s.db.Name, cleanUpItems)) })
 	s.runFails(problem.Decision, "cleanup has removed changes")
 }
 
-func TestAnErrorAmongTheChangesCommitsNone(t *testing.T) {
+func TestErrorsAmongTheChangesCommitNoneAndAreRetriedAFewTimes(t *testing.T) {
 	s := newSimulatedScene(t, sqlsim.Config{})
 	s.items(3)
 	s.run()
 	s.change("UPDATE dbo.Items SET n = 1")
-	s.db.Simulator.FailNextResult(isChangeRead, 3, 1205)
+	var attempts atomic.Int32
+	s.db.Simulator.OnQuery(func(sql string) {
+		if isChangeRead(sql) && attempts.Add(1) <= 8 {
+			s.db.Simulator.FailNextResult(isChangeRead, 3, 1205)
+		}
+	})
 	s.runFails(problem.Transient, "run again")
+	require.EqualValues(t, 6, attempts.Load())
 	s.run()
 	s.requireEqual("dbo.Items")
+}
+
+func TestAReplicaThatIsBehindIsNotRead(t *testing.T) {
+	s := newSimulatedScene(t, sqlsim.Config{})
+	s.items(8)
+	s.tables("{name: dbo.Items, snapshot_chunk_size: 2, snapshot_run_duration: 1ns}")
+	var onReplica atomic.Bool
+	defer s.db.Simulator.ServeSecondary(s.db.Name, onReplica.Load)()
+	s.change("UPDATE dbo.Items SET n = 1")
+	s.run()
+
+	// The run starts on the primary, and is moved to the replica as it reads a chunk.
+	s.db.Simulator.OnQuery(func(sql string) {
+		if strings.Contains(sql, "OFFSET @skip") && !onReplica.Swap(true) {
+			s.db.Simulator.Failover(s.db.Name, 0, true)
+		}
+	})
+	s.runFails(problem.Transient, "a replica that has not caught up")
 }
 
 func TestTablesThatCannotBeMirrored(t *testing.T) {
@@ -82,7 +79,8 @@ func TestTablesThatCannotBeMirrored(t *testing.T) {
 		{"dbo.a b", problem.Decision, "sp_cdc_enable_table @source_schema = N'dbo', @source_name = N'a b'"},
 		{"dbo.a?b", problem.Usage, "would both become test.dbo_a_b"},
 		{"dbo.Clash|CLASH", problem.Usage, "listed twice"},
-		{"dbo.NoKey", problem.Decision, "no usable key"},
+		{"{name: dbo.NoKey, snapshot: never}", problem.Decision, "no usable key"},
+		{"{name: dbo.NoKey, key: [b]}", problem.Decision, "no unique index guarantees"},
 		{"{name: dbo.Clash, key: [_cdc_op]}", problem.Decision, "no unique index guarantees"},
 		{"{name: dbo.Clash, key: [a b]}", problem.Usage, "NOT NULL"},
 		{"{name: dbo.Clash, key: [idd]}", problem.Usage, `names "idd"`},
@@ -93,7 +91,7 @@ func TestTablesThatCannotBeMirrored(t *testing.T) {
 		s.runFails(c.kind, c.want)
 	}
 
-	s.tables("{name: dbo.Clash, columns: {a-b: {rename: Other}, _cdc_op: {rename: op}}}", "dbo.*", `"!dbo.a?b"`)
+	s.tables("{name: dbo.Clash, columns: {a-b: {rename: Other}, _cdc_op: {rename: op}}}", "{name: dbo.*, snapshot: never}", `"!dbo.a?b"`)
 	report := s.tryRun()
 	require.Len(t, report.Tables, 2)
 	require.ErrorContains(t, report.Tables[1].Err, "no usable key")
@@ -109,30 +107,22 @@ func TestATargetThatIsNotThisTablesIsRefused(t *testing.T) {
 	s.tables("{name: dbo.B, target: shared}")
 	s.runFails(problem.Decision, "test.shared already mirrors "+s.db.Name+".dbo.A")
 	s.tables("{name: dbo.A, target: shared, key: [code]}")
-	s.runFails(problem.Decision, "the key or mode is not the one")
+	s.runFails(problem.Decision, "the key is not the one")
 	s.tables("{name: dbo.A, target: shared, columns: {code: {rename: other}}}")
-	s.runFails(problem.Decision, "column code is called code in test.shared, not other")
+	require.Equal(t, []string{"column code was renamed to other"}, s.run().Events)
 
 	lake, err := catalog.Open(t.Context(), catalog.Config{Warehouse: s.spec.Sink.Warehouse})
 	require.NoError(t, err)
 	defer lake.Close()
-	_, err = lake.Create(t.Context(), catalog.Name{Namespace: "test", Table: "dbo_b"}, iceberg.NewSchema(0), table.UnsortedSortOrder, []int{1})
+	_, err = lake.Create(t.Context(), catalog.Name{Namespace: "test", Table: "dbo_b"}, catalog.Shape{Schema: iceberg.NewSchema(0), Origin: []int{1}})
 	require.NoError(t, err)
 	s.tables("dbo.B")
 	s.runFails(problem.Decision, "sqlberg.origin of test.dbo_b is damaged")
 }
 
-func TestALoginWithOnlyDatareaderIsEnough(t *testing.T) {
-	s := newSimulatedScene(t, sqlsim.Config{})
+func TestALoginOutsideDatareaderIsToldWhatToAskFor(t *testing.T) {
+	s := newScene(t)
 	s.items(3)
-	s.db.Exec(t, `CREATE LOGIN reader WITH PASSWORD = 'Reader-2026'; CREATE USER reader FOR LOGIN reader;
-		GRANT SELECT ON dbo.Items TO reader`)
-	s.spec.Source.Address = "sqlserver://reader:Reader-2026@" + s.db.Simulator.Addr() + "?database=" + s.db.Name
-	s.runFails(problem.Decision, "ALTER ROLE db_datareader ADD MEMBER [reader]")
-
-	s.db.Exec(t, "ALTER ROLE db_datareader ADD MEMBER reader")
-	s.run()
-	s.change("DELETE FROM dbo.Items WHERE id = 1")
-	s.run()
-	s.requireEqual("dbo.Items")
+	s.db.Exec(t, "ALTER ROLE db_datareader DROP MEMBER "+s.db.Login+"; GRANT SELECT ON dbo.Items TO "+s.db.Login)
+	s.runFails(problem.Decision, "ALTER ROLE db_datareader ADD MEMBER ["+s.db.Login+"]")
 }

@@ -18,6 +18,12 @@ type TableReport struct {
 	Copied         int64
 	Changes
 	Commits int
+	// Events are those that the commits recorded, such as reloads and schema changes.
+	Events []string
+	// Unfinished means that a limit left work for the next run.
+	Unfinished bool
+	// Comparison is set by Verify.
+	Comparison *Comparison
 	// LSN is the position to which the table is known to be up to date, or zero.
 	LSN     source.LSN
 	Elapsed time.Duration

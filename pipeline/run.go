@@ -2,8 +2,9 @@
 // each one when to copy rows, apply changes and commit.
 //
 // A table's rows and its position in the source are committed together, and only
-// between source transactions, so a run that is killed at any moment is continued
-// by the next from the table alone. One table's trouble never stops another.
+// between source transactions. Every step starts from what the lake's table says,
+// so a step that fails, or a run that is killed, is continued by doing it again.
+// One table's trouble never stops another.
 package pipeline
 
 import (
@@ -29,79 +30,158 @@ const parallelTables = 4
 // parallelReads is how many chunks and change tables are read at once. Each holds a batch, so it bounds memory.
 var parallelReads = min(max(runtime.GOMAXPROCS(0), 2), 4)
 
-// Options are a run's outputs besides its Report. The zero value is silent.
+// Options are how a run reports and waits. The zero value is silent.
 type Options struct {
 	Log *slog.Logger
 	// Progress is called from many goroutines, at most a few times a second by each.
 	Progress func(Progress)
+	// Tick is the unit of every wait and back-off. The default is 250 ms.
+	Tick time.Duration
+	// Command is how the user would start sqlberg's other commands on this pipeline, with %s for their name.
+	Command string
+	// Intercept is for catalog.Config.
+	Intercept catalog.Interceptor
 }
 
-// run is what the tables of one Run share.
+// run is what the tables of one command share.
 type run struct {
 	Options
-	db      *source.DB
+	spec    manifests.Pipeline
 	catalog *catalog.Catalog
 	reads   *semaphore.Weighted
+	// readOnly means that neither the source nor a table's shape may be changed.
+	readOnly bool
+}
+
+// database is the part of a run that reads one database.
+type database struct {
+	*run
+	db *source.DB
+	// isDefault marks the one that the address names.
+	isDefault bool
+	tables    []*source.Table
+	mirrors   []*mirror
 }
 
 // Run loads what is missing, applies the changes captured so far, and returns.
 // Its error is for what stopped all tables; their own are in the Report.
-func Run(ctx context.Context, spec manifests.Pipeline, options Options) (report Report, err error) {
-	r := &run{Options: options, reads: semaphore.NewWeighted(int64(parallelReads))}
+func Run(ctx context.Context, spec manifests.Pipeline, options Options) (Report, error) {
+	return newRun(spec, options).do(ctx, nil, (*database).mirrorAll)
+}
+
+// Reload copies the named tables again, in place, whatever has stopped them.
+func Reload(ctx context.Context, spec manifests.Pipeline, tables []string, options Options) (Report, error) {
+	return newRun(spec, options).do(ctx, tables, func(d *database, ctx context.Context) {
+		for _, m := range d.mirrors {
+			m.mustReload = true
+		}
+		d.mirrorAll(ctx)
+	})
+}
+
+func newRun(spec manifests.Pipeline, options Options) *run {
+	r := &run{Options: options, spec: spec, reads: semaphore.NewWeighted(int64(parallelReads))}
 	r.Log = cmp.Or(r.Log, slog.New(slog.DiscardHandler))
+	r.Tick = cmp.Or(r.Tick, 250*time.Millisecond)
+	r.Command = cmp.Or(r.Command, "sqlberg %s FILE")
 	if r.Progress == nil {
 		r.Progress = func(Progress) {}
 	}
-	if r.db, err = source.Open(ctx, spec.Source.Address, parallelReads+parallelTables); err != nil {
-		return report, err
-	}
-	defer func() { err = errors.Join(err, r.db.Close()) }()
+	return r
+}
 
-	tables, err := r.db.Tables(ctx)
-	if err != nil {
-		return report, err
-	}
-	mirrors, err := r.selectTables(spec, tables)
-	if err != nil {
-		return report, err
-	}
-	if slices.ContainsFunc(mirrors, (*mirror).healthy) {
-		if r.catalog, err = catalog.Open(ctx, catalogConfig(spec.Sink)); err != nil {
-			return report, err
+// do selects the spec's tables, or only the named ones, and gives each database's to work.
+func (r *run) do(ctx context.Context, only []string, work func(*database, context.Context)) (report Report, err error) {
+	databases, err := r.openDatabases(ctx)
+	defer func() {
+		for _, d := range databases {
+			err = errors.Join(err, d.close())
 		}
-		defer func() { err = errors.Join(err, r.catalog.Close()) }()
-		r.mirrorAll(ctx, mirrors)
+	}()
+	if err == nil {
+		err = r.selectTables(ctx, databases, only)
 	}
-	for _, m := range mirrors {
-		report.Tables = append(report.Tables, m.report)
+	if err != nil {
+		return report, err
+	}
+
+	// A run with nothing that it can mirror creates no warehouse.
+	config := catalogConfig(r.spec.Sink)
+	hasWork := slices.ContainsFunc(databases, func(d *database) bool { return len(d.healthy()) > 0 })
+	config.ReadOnly, config.Intercept = r.readOnly || !hasWork, r.Intercept
+	if r.catalog, err = catalog.Open(ctx, config); err == nil {
+		defer func() { err = errors.Join(err, r.catalog.Close()) }()
+	} else if hasWork {
+		return report, err
+	}
+	for _, d := range databases {
+		if r.catalog != nil && d.db != nil {
+			work(d, ctx)
+			if len(only) == 0 && ctx.Err() == nil {
+				d.findVanished(ctx, databases)
+			}
+		}
+		for _, m := range d.mirrors {
+			report.Tables = append(report.Tables, m.report)
+		}
+	}
+	if ctx.Err() != nil && report.Err() == nil {
+		return report, errInterrupted
 	}
 	return report, nil
 }
 
-func (r *run) mirrorAll(ctx context.Context, mirrors []*mirror) {
-	r.each(ctx, mirrors, (*mirror).sync)
+func (d *database) close() error {
+	if d.db == nil {
+		return nil
+	}
+	return d.db.Close()
+}
+
+func (d *database) healthy() []*mirror {
+	return slices.DeleteFunc(slices.Clone(d.mirrors), func(m *mirror) bool { return m.report.Err != nil })
+}
+
+func (d *database) mirrorAll(ctx context.Context) {
+	if d.spec.Source.ManageCDC {
+		d.each(ctx, d.healthy(), func(m *mirror) error { return m.persist(ctx, m.describe, m.enableCapture) })
+	}
+	d.atOneHead(ctx, d.healthy(), (*mirror).sync)
+
 	// Chunks are read at different moments, and agree with each other only once the
 	// changes made meanwhile are applied. The other tables follow, to the same commit.
-	if slices.ContainsFunc(mirrors, func(m *mirror) bool { return m.copied }) {
-		r.each(ctx, mirrors, (*mirror).catchUp)
+	following := slices.DeleteFunc(d.healthy(), func(m *mirror) bool { return !m.follows() || m.report.Unfinished })
+	if ctx.Err() == nil && slices.ContainsFunc(following, func(m *mirror) bool { return m.leftHead }) {
+		if err := d.describe(ctx, following); err != nil {
+			d.each(ctx, following, func(*mirror) error { return err })
+			return
+		}
+		d.atOneHead(ctx, following, (*mirror).sync)
 	}
 }
 
-// each takes every healthy table to one head.
-func (r *run) each(ctx context.Context, mirrors []*mirror, step func(*mirror, context.Context, source.Head) error) {
-	head, headErr := r.db.Head(ctx)
+// atOneHead gives described tables one head, and then a step.
+func (d *database) atOneHead(ctx context.Context, mirrors []*mirror, step func(*mirror, context.Context) error) {
+	heads := map[bool]func() (source.Head, error){true: d.headOnce(ctx, d.db.Head), false: d.headOnce(ctx, d.db.Now)}
+	d.each(ctx, mirrors, func(m *mirror) (err error) {
+		if m.head, err = heads[m.follows()](); err != nil {
+			return err
+		}
+		return m.persist(ctx, m.refresh, func(ctx context.Context) error { return step(m, ctx) })
+	})
+}
+
+// each runs a step for several tables at once, and notes its error in their reports.
+func (d *database) each(ctx context.Context, mirrors []*mirror, step func(*mirror) error) {
 	var group errgroup.Group
 	group.SetLimit(parallelTables)
 	for _, m := range mirrors {
-		if !m.healthy() {
-			continue
-		}
 		group.Go(func() error {
-			started := time.Now()
-			if m.report.Err = headErr; headErr == nil {
-				m.report.Err = m.explain(ctx, step(m, ctx, head))
+			m.started = time.Now().Add(-m.report.Elapsed)
+			if m.report.Err = step(m); m.report.Err != nil && ctx.Err() != nil {
+				m.report.Err = errInterrupted
 			}
-			m.report.Elapsed += time.Since(started)
+			m.report.Elapsed = time.Since(m.started)
 			m.meter.finish(m.report.Err)
 			return nil
 		})

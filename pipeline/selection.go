@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"slices"
+	"strings"
 
 	"github.com/sqlberg/sqlberg/catalog"
 	"github.com/sqlberg/sqlberg/manifests"
@@ -10,59 +12,148 @@ import (
 	"github.com/sqlberg/sqlberg/source"
 )
 
-// selectTables returns a mirror for each table that the spec asks for, and a
-// failed one for each entry that names nothing.
-func (r *run) selectTables(spec manifests.Pipeline, tables []*source.Table) ([]*mirror, error) {
+// openDatabases opens each database that the spec's tables are in, and lists its
+// tables. One that fails stands as a failed table, unless all do.
+func (r *run) openDatabases(ctx context.Context) (databases []*database, err error) {
+	var names []string
+	for _, entry := range r.spec.Tables {
+		name := entry.Pattern.Database
+		if !entry.Pattern.Exclude && !slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) }) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names) // The address's own comes first, so that naming it too does not open it twice.
+	var opened bool
+	for _, name := range names {
+		if opened && strings.EqualFold(name, databases[0].name()) {
+			continue
+		}
+		d := &database{run: r, isDefault: name == ""}
+		openErr := r.retry(ctx, func() (err error) {
+			if d.db == nil {
+				d.db, err = source.Open(ctx, source.Config{
+					Address: r.spec.Source.Address, Database: name, Connections: parallelReads + parallelTables, Tick: r.Tick,
+				})
+			}
+			if err == nil {
+				d.tables, err = d.db.Tables(ctx)
+			}
+			return err
+		})
+		if openErr != nil {
+			_ = d.close() // It has already failed.
+			d.db, d.mirrors = nil, []*mirror{failed(cmp.Or(name, "the address's database"), openErr)}
+		}
+		databases, opened, err = append(databases, d), opened || openErr == nil, cmp.Or(err, openErr)
+	}
+	if opened {
+		err = nil
+	}
+	return databases, err
+}
+
+func (d *database) name() string {
+	if d.db == nil {
+		return ""
+	}
+	return d.db.Name
+}
+
+func failed(name string, err error) *mirror {
+	return &mirror{report: TableReport{Source: name, Err: err}}
+}
+
+// selectTables gives each database a described mirror for each table that the spec
+// asks for, or only for the named ones, and a failed one for each entry that names nothing.
+func (r *run) selectTables(ctx context.Context, databases []*database, only []string) error {
+	byTarget := map[catalog.Name]*mirror{}
+	var entries int
+	for _, d := range databases {
+		if d.db != nil {
+			if err := d.selectOwn(byTarget); err != nil {
+				return err
+			}
+		}
+		entries += len(d.mirrors)
+	}
+	if entries == 0 {
+		return problem.Usage.Because("every table is left out").Fix("list the tables to mirror, such as dbo.*, beside those to leave out")
+	}
+	if err := keepOnly(databases, only); err != nil {
+		return err
+	}
+	for _, d := range databases {
+		mirrors := d.healthy()
+		if len(mirrors) == 0 {
+			continue
+		}
+		err := d.describe(ctx, mirrors)
+		for _, m := range mirrors {
+			if m.report.Err = err; err == nil && (!r.spec.Source.ManageCDC || r.readOnly) {
+				m.report.Err = m.checkCaptured()
+			}
+		}
+	}
+	return nil
+}
+
+func (d *database) describe(ctx context.Context, mirrors []*mirror) error {
+	tables := make([]*source.Table, len(mirrors))
+	for i, m := range mirrors {
+		tables[i] = m.source
+	}
+	return d.retry(ctx, func() error { return d.db.Describe(ctx, tables) })
+}
+
+func (d *database) isMeantBy(p manifests.Pattern) bool {
+	return p.Database == "" && (d.isDefault || p.Exclude) || strings.EqualFold(p.Database, d.name())
+}
+
+func (d *database) selectOwn(byTarget map[catalog.Name]*mirror) error {
 	var missing []*mirror
-	// A table's own entry beats any wildcard, and a later wildcard an earlier one.
+	// A table's own entry beats any wildcard, one that leaves out beats the others, and else the later wins.
 	entryOf := map[*source.Table]manifests.Table{}
-	for _, entry := range spec.Tables {
-		matches := matching(entry.Pattern, tables)
+	for _, entry := range d.spec.Tables {
+		if !d.isMeantBy(entry.Pattern) {
+			continue
+		}
+		matches := matching(entry.Pattern, d.tables)
 		if len(matches) == 0 && !entry.Pattern.Exclude {
-			missing = append(missing, &mirror{report: TableReport{
-				Source: entry.Pattern.String(),
-				Err: problem.Usage.Because("database %s has no such table, or the login may not see it", r.db.Name).
-					Fix("check the name, and that the login is in db_datareader"),
-			}})
+			m := failed(entry.Pattern.String(), problem.Usage.Because("database %s has no such table, or the login may not see it", d.db.Name).
+				Fix("check the name, and that the login is in db_datareader"))
+			m.options, missing = entry, append(missing, m)
 		}
 		for _, t := range matches {
 			earlier, named := entryOf[t]
 			switch named = named && !earlier.Pattern.Wildcard; {
 			case named && !entry.Pattern.Wildcard:
-				return nil, problem.Usage.Because("%s is listed twice", t).Fix("keep one entry")
-			case !named:
+				return problem.Usage.Because("%s is listed twice", t).Fix("keep one entry")
+			case !named && (!earlier.Pattern.Exclude || !entry.Pattern.Wildcard):
 				entryOf[t] = entry
 			}
 		}
 	}
 
-	var mirrors []*mirror
-	byTarget := map[catalog.Name]*source.Table{}
-	for _, t := range tables {
+	for _, t := range d.tables {
 		entry, ok := entryOf[t]
 		if !ok || entry.Pattern.Exclude {
 			continue
 		}
-		target := catalog.Name{
-			Namespace: cmp.Or(spec.Sink.Namespace, manifests.LakeName(r.db.Name)),
-			Table:     entry.TargetName(r.db.Name, t.Schema, t.Name),
+		m := d.newMirror(t, entry)
+		if other := byTarget[m.target]; other != nil {
+			return problem.Usage.Because("%s and %s would both become %s", other.report.Source, m.report.Source, m.target).
+				Fix("give one of them another name with the manifest's target option, which may use {database}, {schema} and {table}")
 		}
-		if other := byTarget[target]; other != nil {
-			return nil, problem.Usage.Because("%s and %s would both become %s", other, t, target).
-				Fix("give one of them another name with the manifest's target option")
-		}
-		byTarget[target] = t
-		mirrors = append(mirrors, r.newMirror(t, target, entry))
+		byTarget[m.target], d.mirrors = m, append(d.mirrors, m)
 	}
-	if len(mirrors)+len(missing) == 0 {
-		return nil, problem.Usage.Because("every table is left out").Fix("list the tables to mirror, such as dbo.*, before those to leave out")
-	}
-	return append(mirrors, missing...), nil
+	d.mirrors = append(d.mirrors, missing...)
+	return nil
 }
 
+// matching lets no wildcard match the history of a temporal table, which cannot be captured.
 func matching(p manifests.Pattern, tables []*source.Table) (matches []*source.Table) {
 	for _, t := range tables {
-		if p.Matches(t.Schema, t.Name) {
+		if p.Matches(t.Schema, t.Name) && (!p.Wildcard || !t.IsHistory) {
 			matches = append(matches, t)
 		}
 	}
@@ -72,18 +163,51 @@ func matching(p manifests.Pattern, tables []*source.Table) (matches []*source.Ta
 	return matches
 }
 
-func (r *run) newMirror(t *source.Table, target catalog.Name, entry manifests.Table) *mirror {
-	m := &mirror{
-		run: r, source: t, target: target, options: entry,
-		report: TableReport{Source: t.String(), Target: target.String()},
-		meter:  meter{report: r.Progress, now: Progress{Table: t.String()}},
+func (d *database) namespace() string {
+	return cmp.Or(d.spec.Sink.Namespace, manifests.LakeName(d.db.Name))
+}
+
+// sourceName is a table's name as the spec would have it.
+func (d *database) sourceName(schema, table string) string {
+	if d.isDefault {
+		return manifests.QuoteName(schema, table)
 	}
-	if len(t.Instances) == 0 {
-		wayOut := "have a DBA run: " + t.EnableCDC()
-		if entry.Pattern.Wildcard {
-			wayOut = "leave it out by adding \"!" + t.String() + "\" to the tables, or " + wayOut
+	return manifests.QuoteName(d.db.Name, schema, table)
+}
+
+func (d *database) newMirror(t *source.Table, entry manifests.Table) *mirror {
+	name, target := d.sourceName(t.Schema, t.Name), catalog.Name{Namespace: d.namespace(), Table: entry.TargetName(d.db.Name, t.Schema, t.Name)}
+	if entry.Snapshot == "" && d.spec.Source.NoCapture {
+		entry.Snapshot = manifests.SnapshotAlways
+	}
+	return &mirror{
+		database: d, source: t, target: target, options: entry,
+		mustCopy: entry.Snapshot == manifests.SnapshotAlways && !d.readOnly,
+		report:   TableReport{Source: name, Target: target.String()},
+		meter:    meter{report: d.Progress, now: Progress{Table: name}},
+	}
+}
+
+// keepOnly drops the mirrors that no name means, as the source or the lake has it. No names keep all.
+func keepOnly(databases []*database, names []string) error {
+	meant := map[*mirror]bool{}
+	for _, name := range names {
+		pattern, notPattern := manifests.ParsePattern(name)
+		var found bool
+		for _, d := range databases {
+			for _, m := range d.mirrors {
+				if m.source != nil && (strings.EqualFold(name, m.target.String()) || strings.EqualFold(name, m.target.Table) ||
+					notPattern == nil && origin{Database: d.db.Name, Schema: m.source.Schema, Table: m.source.Name}.matches(pattern)) {
+					meant[m], found = true, true
+				}
+			}
 		}
-		m.report.Err = problem.Decision.Because("CDC is not enabled for the table").Fix("%s", wayOut)
+		if !found {
+			return problem.Usage.Because("%s is not one of the pipeline's tables", name).Fix("name it as the source or the lake does")
+		}
 	}
-	return m
+	for _, d := range databases {
+		d.mirrors = slices.DeleteFunc(d.mirrors, func(m *mirror) bool { return len(names) > 0 && !meant[m] })
+	}
+	return nil
 }

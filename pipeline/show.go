@@ -45,11 +45,10 @@ func Show(ctx context.Context, sink manifests.Sink, name string, limit int64, ou
 }
 
 func findTable(ctx context.Context, lake *catalog.Catalog, namespace, name string) (*catalog.Table, error) {
-	all, err := lake.List(ctx)
+	all, err := lake.List(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	all = slices.DeleteFunc(all, func(n catalog.Name) bool { return namespace != "" && n.Namespace != namespace })
 	matches := slices.DeleteFunc(slices.Clone(all), func(n catalog.Name) bool {
 		return !strings.EqualFold(n.String(), name) && !strings.EqualFold(n.Table, name)
 	})
@@ -73,11 +72,13 @@ func findTable(ctx context.Context, lake *catalog.Catalog, namespace, name strin
 func mirrorsOf(ctx context.Context, lake *catalog.Catalog, names []catalog.Name, pattern manifests.Pattern) (matches []catalog.Name, err error) {
 	for _, name := range names {
 		table, err := lake.Load(ctx, name)
-		if err != nil {
+		if errors.Is(err, catalog.ErrNoTable) {
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		var from origin
-		if table.Origin(&from) == nil && pattern.Matches(from.Schema, from.Table) {
+		if table.Origin(&from) == nil && from.matches(pattern) {
 			matches = append(matches, name)
 		}
 	}

@@ -13,9 +13,12 @@ type origin struct {
 	Database string `json:"database"`
 	Schema   string `json:"schema"`
 	Table    string `json:"table"`
+	ObjectID int32  `json:"object_id"`
 	Mode     string `json:"mode"`
-	// Key holds source column ids.
-	Key     []int32        `json:"key"`
+	// Shape rises whenever Key or Columns change.
+	Shape int `json:"shape"`
+	// Key holds field ids, and is empty for a table that is replaced whole.
+	Key     []int          `json:"key"`
 	Columns []mappedColumn `json:"columns"`
 }
 
@@ -23,26 +26,41 @@ const modeMerge = "merge"
 
 // mappedColumn ties a source column to an Iceberg field.
 type mappedColumn struct {
-	ID    int32  `json:"id"`
-	Name  string `json:"name"`
-	Type  string `json:"type"`
-	Field int    `json:"field"`
+	ID        int32  `json:"id"`
+	Name      string `json:"name"`
+	Type      string `json:"type"`
+	Collation string `json:"collation,omitempty"`
+	Field     int    `json:"field"`
 }
 
 // checkpoint says which of the source's rows and changes a table holds.
 type checkpoint struct {
-	Instance source.Instance `json:"instance"`
-	Position source.Position `json:"position"`
+	// Shape is the origin's when the rows were written. A rollback does not take the origin back.
+	Shape    int             `json:"shape"`
+	Identity source.Identity `json:"identity,omitzero"`
+	// Instance is nil, and Position zero, if changes are not followed.
+	Instance *source.Instance `json:"instance,omitempty"`
+	Position source.Position  `json:"position,omitzero"`
 	// ReachedAt is when Position was the newest, by the server's clock.
 	ReachedAt time.Time `json:"reached_at"`
+	// ReplayedFrom is the last replay_from that was acted on.
+	ReplayedFrom time.Time `json:"replayed_from,omitzero"`
 	// Load is nil once every row has been copied.
 	Load *loadState `json:"load,omitempty"`
 }
 
 type loadState struct {
+	// Floor is the _cdc_seq at which the load began. Rows below it go when the load ends.
+	Floor int64 `json:"floor"`
 	// Order is the order in which After is a boundary.
 	Order string `json:"order"`
 	// After is the key up to which rows have been copied, or nil at the start.
 	After source.Boundary `json:"after,omitempty"`
 	Rows  int64           `json:"rows"`
 }
+
+// The keys under which a snapshot's summary tells people where the table stands, and what happened to it.
+const (
+	lsnNote   = "sqlberg.lsn"
+	eventNote = "sqlberg.event"
+)

@@ -17,6 +17,8 @@ const (
 	Usage Kind = 2
 	// Decision is a state of the source or the lake that a person must resolve.
 	Decision Kind = 3
+	// Difference means that the lake and the source were compared, and differ.
+	Difference Kind = 4
 )
 
 // Error is a cause and its way out, printed as one line.

@@ -13,8 +13,12 @@ import (
 
 const addressForm = "sqlserver://USER:PASSWORD@HOST:1433?database=NAME"
 
-// parseAddress never quotes the address in an error, since it holds the password.
-func parseAddress(address string) (msdsn.Config, error) {
+// silenceSeconds is how long the server may send nothing while a reply is due.
+const silenceSeconds = "900"
+
+// parseAddress takes database, if given, over the address's own. It never quotes
+// the address in an error, since it holds the password.
+func parseAddress(address, database string) (msdsn.Config, error) {
 	u, err := url.Parse(address)
 	if err != nil || !strings.EqualFold(u.Scheme, "sqlserver") || u.Hostname() == "" || cutInPassword(u) {
 		return msdsn.Config{}, problem.Usage.Because("the source address is not a valid URL").
@@ -25,13 +29,16 @@ func parseAddress(address string) (msdsn.Config, error) {
 		return msdsn.Config{}, problem.Usage.Because("the options after ? in the source address cannot be read").
 			Fix("separate them with & and percent-encode any ; or %% in them")
 	}
-	options := url.Values{msdsn.AppName: {"sqlberg"}, msdsn.PacketSize: {"32767"}}
+	options := url.Values{msdsn.AppName: {"sqlberg"}, msdsn.PacketSize: {"32767"}, msdsn.ConnectionTimeout: {silenceSeconds}}
 	if !isLoopback(u.Hostname()) {
 		// The driver's default would encrypt the login only, and trust any certificate.
 		options.Set(msdsn.Encrypt, "true")
 	}
 	for key, values := range given {
 		options[strings.ToLower(key)] = values
+	}
+	if database != "" {
+		options.Set(msdsn.Database, database)
 	}
 	u.RawQuery = options.Encode()
 
@@ -41,6 +48,9 @@ func parseAddress(address string) (msdsn.Config, error) {
 		return config, problem.Usage.Because("the source address is not valid: %w", err).Fix("correct that option")
 	case config.Database == "":
 		return config, problem.Usage.Because("the source address names no database").Fix("write it as %s", addressForm)
+	case options.Has("fedauth") || strings.EqualFold(options.Get("authenticator"), "krb5"):
+		// The driver would ignore the first, and send the credentials as a SQL login.
+		return config, problem.Usage.Because("Entra ID and Kerberos logins are not supported").Fix("use a SQL login")
 	case config.ColumnEncryption:
 		return config, problem.Usage.Because("Always Encrypted is not supported").Fix("remove columnencryption from the source address")
 	}

@@ -20,7 +20,7 @@ func TestEncryptionIsVerifiedUnlessTheServerIsLocalOrTheAddressSaysOtherwise(t *
 		"127.0.0.1?database=d":                       {msdsn.EncryptionOff, false},
 		"localhost?database=d&encrypt=true":          {msdsn.EncryptionRequired, true},
 	} {
-		config, err := parseAddress("sqlserver://u:p@" + address)
+		config, err := parseAddress("sqlserver://u:p@"+address, "")
 		require.NoError(t, err)
 		require.Equal(t, want.encryption, config.Encryption, address)
 		require.Equal(t, want.verified, config.TLSConfig != nil && !config.TLSConfig.InsecureSkipVerify, address)
@@ -28,7 +28,7 @@ func TestEncryptionIsVerifiedUnlessTheServerIsLocalOrTheAddressSaysOtherwise(t *
 }
 
 func TestAnAddressCannotRelabelTimesOrTurnOnDriverLogs(t *testing.T) {
-	config, err := parseAddress("sqlserver://u:p@ss@db1/EXPRESS?database=d&timezone=Asia/Tokyo&log=63")
+	config, err := parseAddress("sqlserver://u:p@ss@db1/EXPRESS?database=d&timezone=Asia/Tokyo&log=63", "")
 	require.NoError(t, err)
 	require.Equal(t, "p@ss", config.Password)
 	require.Equal(t, `db1\EXPRESS`, serverName(config))
@@ -43,8 +43,9 @@ func TestBadAddressesNeverShowThePassword(t *testing.T) {
 		"sqlserver://u:12/hunter2@db1?database=d", "sqlserver://u:12?hunter2@db1?database=d", "sqlserver://u:12#hunter2@db1?database=d",
 		"sqlserver://u:a@hunter2/b@db1?database=d", "sqlserver://u:12?a=hunter2@db1?database=d",
 		"sqlserver://db1?database=d;password=hunter2", "sqlserver://u:hunter2@db1?database=d&encrypt=perhaps",
+		"sqlserver://u:hunter2@db1?database=d&FedAuth=ActiveDirectoryPassword",
 	} {
-		_, err := parseAddress(address)
+		_, err := parseAddress(address, "")
 		require.Equal(t, problem.Usage, problem.KindOf(err), address)
 		require.NotContains(t, err.Error(), "hunter2")
 	}

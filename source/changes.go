@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -61,18 +62,21 @@ var changeColumns = []arrowconv.Column{
 // reached. It fails with ErrGap, ErrOtherHistory or ErrInstanceGone if any may be missing.
 func (r *Reader) ReadChanges(ctx context.Context, from Position, head Head, use func(Changes) error) (Position, error) {
 	if !from.LSN.Before(head.LSN) {
-		return from, r.checkContinuity(ctx, from)
+		return from, r.CheckContinuity(ctx, from)
 	}
 	clock, err := r.db.clockBetween(ctx, from, head)
 	if err != nil {
 		return from, err
 	}
-	// This is the clustered index's order. __$seqval alone can put an insert before its delete.
-	query := fmt.Sprintf(`SELECT %s, t.[__$operation], t.[__$start_lsn], m.tran_end_time
-		FROM cdc.%s AS t LEFT JOIN cdc.lsn_time_mapping AS m ON m.start_lsn = t.[__$start_lsn]
-		WHERE t.[__$start_lsn] > @p1 AND t.[__$start_lsn] <= @p2
-		ORDER BY t.[__$start_lsn], t.[__$command_id], t.[__$seqval], t.[__$operation]`,
-		r.selectList(), quoteName(r.Instance.Name+"_CT"))
+	// Retention is checked after the read, and on its connection, because cleanup can remove rows during it without any error.
+	query, args := r.Instance.guarded(head.LSN, fmt.Sprintf(`
+		SELECT %s, t.[__$operation], t.[__$start_lsn], m.tran_end_time
+		FROM %s AS t LEFT JOIN cdc.lsn_time_mapping AS m ON m.start_lsn = t.[__$start_lsn]
+		WHERE t.[__$start_lsn] >= @first AND t.[__$start_lsn] <= @reached
+		ORDER BY %s;
+		IF NOT EXISTS (SELECT 1 FROM cdc.change_tables WHERE object_id = @instance AND start_lsn <= @first)
+			THROW %d, N'The change table was cleaned up.', 1;`,
+		r.selectList(), r.changeTable(), changeOrder, errTrimmed), []any{lsnArg("first", from.LSN.Next())})
 	n := len(r.Columns)
 	readErr := r.stream(ctx, &r.changeDecoders, changeColumns, func(batch arrow.RecordBatch) error {
 		return use(Changes{
@@ -82,15 +86,66 @@ func (r *Reader) ReadChanges(ctx context.Context, from Position, head Head, use 
 			times:      batch.Column(n + 2).(*array.Timestamp),
 			clock:      clock,
 		})
-	}, query, from.LSN[:], head.LSN[:])
-
-	// The check comes after the read, because cleanup can remove rows during it without any error.
-	err = r.checkContinuity(ctx, from)
-	if readErr != nil && !errors.Is(err, ErrInstanceGone) {
-		err = readErr
-	}
-	if err != nil {
+	}, query, args...)
+	if err := r.explainRead(ctx, from, readErr); err != nil {
 		return from, err
 	}
 	return Position{LSN: head.LSN, Time: head.Time, Offset: clock.offsetAt(head.LSN)}, nil
+}
+
+// changeOrder is that of the change table's clustered index. __$seqval alone can put an insert before its delete.
+const changeOrder = "t.[__$start_lsn], t.[__$command_id], t.[__$seqval], t.[__$operation]"
+
+func (r *Reader) changeTable() string { return "cdc." + quoteName(r.Instance.Name+"_CT") }
+
+// explainRead prefers a break in the change stream to the error that it caused.
+func (r *Reader) explainRead(ctx context.Context, from Position, readErr error) error {
+	err := r.CheckContinuity(ctx, from)
+	if readErr == nil || errors.Is(err, ErrGap) || errors.Is(err, ErrInstanceGone) || errors.Is(err, ErrOtherHistory) {
+		return err
+	}
+	return readErr
+}
+
+// Changed reports whether the table has changes after from, up to head, and returns the position of head.
+func (r *Reader) Changed(ctx context.Context, from Position, head Head) (_ Position, changed bool, err error) {
+	first, err := r.commitOfEvent(ctx, from, head, 0)
+	if err := r.explainRead(ctx, from, err); err != nil || !from.LSN.Before(head.LSN) {
+		return from, false, err
+	}
+	return head.Position, first != LSN{}, nil
+}
+
+// Within returns the furthest head, up to the given one, before which there are at most so
+// many changes after from; an update counts once. If the first transaction alone has more,
+// it returns the head just past that one, with over set.
+func (r *Reader) Within(ctx context.Context, from Position, head Head, events int64) (within Head, over bool, err error) {
+	excess, err := r.commitOfEvent(ctx, from, head, events)
+	if err != nil || excess == (LSN{}) {
+		return head, false, err
+	}
+	first, err := r.commitOfEvent(ctx, from, head, 0)
+	if err != nil {
+		return head, false, err
+	}
+	last := excess.Previous()
+	if over = first == excess; over {
+		last = excess
+	}
+	within, err = r.db.headAt(ctx, head, last)
+	if err == nil && !from.LSN.Before(within.LSN) {
+		err = r.explainRead(ctx, from, errors.New("the commit times were cleaned up while they were read"))
+	}
+	return within, over, err
+}
+
+// commitOfEvent returns the commit LSN of the change that has so many before it, or zero if there is none.
+func (r *Reader) commitOfEvent(ctx context.Context, from Position, head Head, skip int64) (commit LSN, err error) {
+	query, args := r.Instance.guarded(head.LSN, fmt.Sprintf(`
+		SELECT t.[__$start_lsn] FROM %s AS t
+		WHERE t.[__$start_lsn] > @applied AND t.[__$start_lsn] <= @reached AND t.[__$operation] <> 3
+		ORDER BY t.[__$start_lsn] OFFSET @skip ROWS FETCH NEXT 1 ROWS ONLY`, r.changeTable()),
+		[]any{lsnArg("applied", from.LSN), sql.Named("skip", skip)})
+	err = r.db.row(ctx, query, args, &commit)
+	return commit, err
 }

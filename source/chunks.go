@@ -23,10 +23,13 @@ type orderedColumn struct {
 func (r *Reader) Order() string {
 	terms := make([]string, len(r.order))
 	for i, c := range r.order {
-		terms[i] = strings.TrimSpace(fmt.Sprint(c.ID, c.direction(), " ", c.collation))
+		terms[i] = strings.TrimSpace(fmt.Sprint(c.ID, c.direction(), " ", c.Collation))
 	}
 	return strings.Join(terms, ", ")
 }
+
+// Takes reports whether a saved boundary has the form of this table's.
+func (r *Reader) Takes(b Boundary) bool { return b == nil || len(b) == len(r.order) }
 
 // ChunkRows suggests a chunk size: large enough for a good data file, yet
 // leaving work for the given number of parallel readers.
@@ -35,7 +38,7 @@ func (r *Reader) ChunkRows(readers int) int64 {
 	var rowBytes int64
 	for _, c := range r.Columns {
 		switch size := int64(c.Type.MaxBytes); {
-		case size < 0 || c.Type.Name == "text" || c.Type.Name == "ntext" || c.Type.Name == "image":
+		case c.Type.IsLarge():
 			rowBytes += lobBytes
 		case strings.Contains(c.Type.Name, "var"):
 			rowBytes += 4 + size/2
@@ -50,24 +53,44 @@ func (r *Reader) ChunkRows(readers int) int64 {
 
 // NextBoundary returns the key that is the given number of rows past after, or nil if fewer remain.
 func (r *Reader) NextBoundary(ctx context.Context, after Boundary, rows int64) (next Boundary, err error) {
+	if len(r.order) == 0 {
+		return nil, nil // With no index to cut it by, the table is one chunk.
+	}
 	names, texts, fields := make([]string, len(r.order)), make([]string, len(r.order)), make([]any, len(r.order))
-	row := make(Boundary, len(r.order))
+	row, exact, isExact := make(Boundary, len(r.order)), false, "1 = 1"
 	for i, c := range r.order {
 		names[i], texts[i], fields[i] = "t."+quoteName(c.Name), c.toText(), &row[i]
+		if c.Type.UsesCodePage() {
+			isExact += " AND " + names[i] + " = " + c.fromText(texts[i])
+		}
 	}
 	from, args := r.rangeClauses(after, nil)
 	// The outer query converts one row; inside, it could be every skipped row.
-	query := fmt.Sprintf("SELECT %s FROM (SELECT %s %s OFFSET @skip ROWS FETCH NEXT 1 ROWS ONLY) AS t",
-		strings.Join(texts, ", "), strings.Join(names, ", "), from)
-	err = r.db.each(ctx, query, append(args, sql.Named("skip", rows-1)), fields, func() { next = row })
-	return next, err
+	query := fmt.Sprintf("SELECT %s, CASE WHEN %s THEN 1 ELSE 0 END FROM (SELECT %s %s OFFSET @skip ROWS FETCH NEXT 1 ROWS ONLY) AS t",
+		strings.Join(texts, ", "), isExact, strings.Join(names, ", "), from)
+	// A key that does not survive the trip through Unicode would come back as an earlier one, so a later one is taken.
+	for further := int64(0); ; further = 2*further + 1 {
+		next = nil
+		err = r.db.each(ctx, query, append(args, sql.Named("skip", rows-1+further)), append(fields, &exact), func() { next = row })
+		if err != nil || next == nil || exact {
+			return next, err
+		}
+	}
 }
 
 // ReadChunk reads the committed rows whose key is past after, up to and including
-// through. It takes no table lock, so rows may change while it reads.
-func (r *Reader) ReadChunk(ctx context.Context, after, through Boundary, use func(arrow.RecordBatch) error) error {
+// through, as they are at or after a position, which is zero if changes are not
+// followed. It asks for no table lock, so rows may change while it reads.
+func (r *Reader) ReadChunk(ctx context.Context, at LSN, after, through Boundary, use func(arrow.RecordBatch) error) error {
 	from, args := r.rangeClauses(after, through)
-	return r.stream(ctx, &r.chunkDecoders, nil, use, "SELECT "+r.selectList()+" "+from, args...)
+	query := "SELECT " + r.selectList() + " " + from
+	if r.db.snapshots {
+		query = "SET TRANSACTION ISOLATION LEVEL SNAPSHOT; " + query + "; SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+	}
+	if at != (LSN{}) {
+		query, args = r.Instance.guarded(at, query, args)
+	}
+	return r.stream(ctx, &r.chunkDecoders, nil, use, query, args...)
 }
 
 // rangeClauses returns FROM, WHERE and ORDER BY for a range of keys.
@@ -87,14 +110,17 @@ func (r *Reader) rangeClauses(after, through Boundary) (clauses string, args []a
 	bound(after, "after", false)
 	bound(through, "through", true)
 
-	clauses = "FROM " + quoteName(r.Table.Schema) + "." + quoteName(r.Table.Name) + " AS t"
+	clauses = "FROM " + r.Table.quoted() + " AS t"
 	if len(conditions) > 0 {
 		clauses += " WHERE " + strings.Join(conditions, " AND ")
 	}
 	for _, c := range r.order {
 		order = append(order, "t."+quoteName(c.Name)+c.direction())
 	}
-	return clauses + " ORDER BY " + strings.Join(order, ", "), args
+	if len(order) > 0 {
+		clauses += " ORDER BY " + strings.Join(order, ", ")
+	}
+	return clauses, args
 }
 
 // keysetCondition spells out "the key is past values", or for an upper bound its
@@ -154,7 +180,7 @@ func (c orderedColumn) fromText(parameter string) string {
 	switch c.Type.Name {
 	case "char", "varchar", "nchar", "nvarchar":
 		// COLLATE comes first, so that the conversion uses the column's code page.
-		return fmt.Sprintf("CAST(CAST(%s AS nvarchar(1700)) COLLATE %s AS %s)", binary, c.collation, c.Type)
+		return fmt.Sprintf("CAST(CAST(%s AS nvarchar(1700)) COLLATE %s AS %s)", binary, c.Collation, c.Type)
 	case "binary", "varbinary", "timestamp":
 		return binary
 	case "date", "time", "smalldatetime", "datetime", "datetime2", "datetimeoffset":

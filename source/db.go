@@ -1,6 +1,6 @@
 // Package source reads SQL Server: its catalog, key ranges of its tables, and
-// their change tables. All of sqlberg's T-SQL is here, and all of it is read-only
-// and valid on SQL Server 2016 SP1. Values travel as parameters, names in brackets.
+// their change tables. All of sqlberg's T-SQL is here, valid on SQL Server 2016 SP1,
+// and only manage.go's alters anything. Values travel as parameters, names in brackets.
 //
 // Rows come out as Arrow batches that are valid only during the callback that
 // receives them, and that count only if the read as a whole returns nil.
@@ -11,6 +11,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	mssql "github.com/microsoft/go-mssqldb"
@@ -19,7 +20,20 @@ import (
 	"github.com/sqlberg/sqlberg/source/rowtap"
 )
 
-const loginTimeout = 20 * time.Second
+const (
+	loginTimeout = 20 * time.Second
+	// azureSQLDatabase is an EngineEdition.
+	azureSQLDatabase = 5
+)
+
+// Config says which database to open, and how.
+type Config struct {
+	// Address is a sqlserver:// URL. Database, if given, replaces the one that it names.
+	Address, Database string
+	Connections       int
+	// Tick is the unit in which every wait for the server is measured.
+	Tick time.Duration
+}
 
 // DB is one SQL Server database, safe for concurrent use.
 type DB struct {
@@ -28,14 +42,19 @@ type DB struct {
 
 	pool          *sql.DB
 	server, login string
-	cdcEnabled    bool
+	tick          time.Duration
 	// versioned means that reads see row versions instead of waiting for locks.
 	versioned bool
+	// snapshots means that they do so only if they ask for SNAPSHOT isolation.
+	snapshots bool
+	collation string
+	azure     bool
+	managing  sync.Mutex
 }
 
-// Open logs in to the database that address names, and will use at most the given number of connections.
-func Open(ctx context.Context, address string, connections int) (*DB, error) {
-	config, err := parseAddress(address)
+// Open logs in to a database.
+func Open(ctx context.Context, c Config) (*DB, error) {
+	config, err := parseAddress(c.Address, c.Database)
 	if err != nil {
 		return nil, err
 	}
@@ -44,9 +63,10 @@ func Open(ctx context.Context, address string, connections int) (*DB, error) {
 		pool:   sql.OpenDB(mssql.NewConnectorConfig(config)),
 		server: serverName(config),
 		login:  config.User,
+		tick:   c.Tick,
 	}
-	db.pool.SetMaxOpenConns(connections)
-	db.pool.SetMaxIdleConns(connections)
+	db.pool.SetMaxOpenConns(c.Connections)
+	db.pool.SetMaxIdleConns(c.Connections)
 	if err := db.connect(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
@@ -67,26 +87,69 @@ func (db *DB) connect(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	return db.explain(db.pool.QueryRowContext(ctx, `
-		SELECT name, is_cdc_enabled, is_read_committed_snapshot_on
-		FROM sys.databases WHERE name = DB_NAME()`).Scan(&db.Name, &db.cdcEnabled, &db.versioned))
+	var (
+		edition, snapshotState int
+		secondary              bool
+	)
+	err := db.row(ctx, `
+		SELECT name, collation_name, is_read_committed_snapshot_on, snapshot_isolation_state,
+			 CAST(SERVERPROPERTY('EngineEdition') AS int), `+isSecondary+`
+		FROM sys.databases WHERE name = DB_NAME()`, nil, &db.Name, &db.collation, &db.versioned, &snapshotState, &edition, &secondary)
+	db.snapshots = snapshotState == 1 && !db.versioned && !secondary
+	db.versioned, db.azure = db.versioned || db.snapshots || secondary, edition == azureSQLDatabase
+	return err
 }
+
+const isSecondary = "CASE WHEN CAST(DATABASEPROPERTYEX(DB_NAME(), 'Updateability') AS nvarchar(20)) = N'READ_ONLY' THEN 1 ELSE 0 END"
 
 // Close closes the connections.
 func (db *DB) Close() error { return db.pool.Close() }
 
+// row runs a query for at most one row, and leaves fields as they are if there is none.
+func (db *DB) row(ctx context.Context, query string, args []any, fields ...any) error {
+	return db.each(ctx, query, args, fields, func() {})
+}
+
 // each runs a small query and calls row after scanning each row into fields.
 func (db *DB) each(ctx context.Context, query string, args, fields []any, row func()) error {
+	return db.eachUntil(ctx, query, args, fields, func() bool { row(); return false })
+}
+
+func (db *DB) eachUntil(ctx context.Context, query string, args, fields []any, enough func() bool) error {
 	rows, err := db.pool.QueryContext(ctx, query, args...)
 	if err != nil {
 		return db.explain(err)
 	}
-	defer rows.Close() //nolint:errcheck // rows.Err reports the same error.
+	defer rows.Close()
 	for rows.Next() {
 		if err := rows.Scan(fields...); err != nil {
 			return problem.Transient.Because("unexpected answer from %s: %w", db.server, err).Fix("please report this")
 		}
-		row()
+		if enough() {
+			break
+		}
 	}
 	return db.explain(rows.Err())
+}
+
+// poll calls done once a tick until it reports true, and reports whether it did within so many ticks.
+func (db *DB) poll(ctx context.Context, ticks int, done func() (bool, error)) (bool, error) {
+	for ; ; ticks-- {
+		if ok, err := done(); ok || err != nil || ticks == 0 {
+			return ok, err
+		}
+		if err := Sleep(ctx, db.tick); err != nil {
+			return false, err
+		}
+	}
+}
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }

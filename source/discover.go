@@ -2,7 +2,8 @@ package source
 
 import (
 	"context"
-	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,26 +14,39 @@ import (
 type Table struct {
 	Schema, Name string
 	ObjectID     int32
-	// EstimatedRows is the server's own estimate.
+	// IsHistory marks the history of a temporal table, which CDC cannot capture.
+	IsHistory bool
+
+	// Describe fills the rest. Instances is oldest first, and EstimatedRows is the server's estimate.
+	Columns       []Column
+	Instances     []*Instance
 	EstimatedRows int64
-	// Columns and Instances are filled only for tables with CDC; Instances is oldest first.
-	Columns   []Column
-	Instances []*Instance
 
 	db      *DB
 	indexes []*uniqueIndex
+	// cdcEnabled is about the database.
+	cdcEnabled bool
 }
 
 func (t *Table) String() string { return t.Schema + "." + t.Name }
+func (t *Table) quoted() string { return quoteName(t.Schema) + "." + quoteName(t.Name) }
+
+// Newest returns the newest capture instance, or nil.
+func (t *Table) Newest() *Instance {
+	if len(t.Instances) == 0 {
+		return nil
+	}
+	return t.Instances[len(t.Instances)-1]
+}
 
 // Column is a column of a source table.
 type Column struct {
 	arrowconv.Column
 	// ID is the column_id, which the table never gives to another column.
-	ID int32
+	ID        int32
+	Collation string
 
-	nullable, computed bool
-	collation          string
+	nullable, computed, masked bool
 }
 
 // Instance is a capture instance. A name can be reused, so ID and Created identify it.
@@ -41,99 +55,136 @@ type Instance struct {
 	ID      int32     `json:"id"`
 	Created LocalTime `json:"created"`
 
+	// first is the LSN from which it had all changes when it was described, or zero if it had not started.
+	first    LSN
+	role     string
 	captured map[int32]bool
+	// types holds the change table's own types, by column name.
+	types map[string]arrowconv.Type
 }
 
 // Is reports whether both are the same capture instance.
-func (i Instance) Is(other Instance) bool { return i.ID == other.ID && i.Created == other.Created }
-
-// Tables lists the database's user tables, in a few queries however many there are.
-func (db *DB) Tables(ctx context.Context) ([]*Table, error) {
-	var tables []*Table
-	byID := map[int32]*Table{}
-	row := Table{db: db}
-	err := db.each(ctx, `
-		SELECT t.object_id, s.name, t.name, ISNULL(p.row_count, 0)
-		FROM sys.tables AS t
-		JOIN sys.schemas AS s ON s.schema_id = t.schema_id
-		LEFT JOIN (
-			SELECT object_id, SUM([rows]) AS row_count FROM sys.partitions WHERE index_id < 2 GROUP BY object_id
-		) AS p ON p.object_id = t.object_id
-		WHERE t.is_ms_shipped = 0 AND s.name <> N'cdc'
-		ORDER BY s.name, t.name`,
-		nil, []any{&row.ObjectID, &row.Schema, &row.Name, &row.EstimatedRows}, func() {
-			t := row
-			tables, byID[t.ObjectID] = append(tables, &t), &t
-		})
-	if err != nil || !db.cdcEnabled {
-		return tables, err
-	}
-	for _, find := range []func(context.Context, map[int32]*Table) error{db.findInstances, db.findColumns, db.findIndexes} {
-		if err := find(ctx, byID); err != nil {
-			return nil, err
-		}
-	}
-	return tables, nil
+func (i *Instance) Is(other *Instance) bool {
+	return i != nil && other != nil && i.ID == other.ID && i.Created == other.Created
 }
 
-func (db *DB) findInstances(ctx context.Context, tables map[int32]*Table) error {
+// Covers reports whether the instance had every change after a position when it was described.
+func (i *Instance) Covers(p Position) bool { return i.first != LSN{} && !p.LSN.Next().Before(i.first) }
+
+// Captures reports whether the instance captures a column.
+func (i *Instance) Captures(c Column) bool { return i.captured[c.ID] && !c.computed }
+
+// Tables lists the database's user tables, without their descriptions.
+func (db *DB) Tables(ctx context.Context) ([]*Table, error) { return db.tables(ctx, "") }
+
+// Table returns a table as it now is, described, or nil if none has the name.
+func (db *DB) Table(ctx context.Context, schema, name string) (*Table, error) {
+	tables, err := db.tables(ctx, "AND s.name = @p1 AND t.name = @p2", schema, name)
+	if err != nil || len(tables) == 0 {
+		return nil, err
+	}
+	return tables[0], db.Describe(ctx, tables)
+}
+
+func (db *DB) tables(ctx context.Context, filter string, args ...any) (tables []*Table, err error) {
+	row := Table{db: db}
+	err = db.each(ctx, `
+		SELECT t.object_id, s.name, t.name, CASE WHEN t.temporal_type = 1 THEN 1 ELSE 0 END
+		FROM sys.tables AS t
+		JOIN sys.schemas AS s ON s.schema_id = t.schema_id
+		WHERE t.is_ms_shipped = 0 AND s.name <> N'cdc' `+filter+`
+		ORDER BY s.name, t.name`,
+		args, []any{&row.ObjectID, &row.Schema, &row.Name, &row.IsHistory}, func() { tables = append(tables, new(row)) })
+	return tables, err
+}
+
+// Describe fills in the tables, with a few queries for each thousand.
+func (db *DB) Describe(ctx context.Context, tables []*Table) error {
+	var cdcEnabled bool
+	if err := db.row(ctx, "SELECT is_cdc_enabled FROM sys.databases WHERE name = DB_NAME()", nil, &cdcEnabled); err != nil {
+		return err
+	}
+	// Columns come last, so that none that an instance captures can be missed.
+	finders := []func(context.Context, string, map[int32]*Table) error{db.findInstances, db.findRows, db.findIndexes, db.findColumns}
+	if !cdcEnabled {
+		finders = finders[1:]
+	}
+	for group := range slices.Chunk(tables, 1000) {
+		ids, byID := make([]string, len(group)), map[int32]*Table{}
+		for i, t := range group {
+			t.Columns, t.Instances, t.indexes, t.cdcEnabled = nil, nil, nil, cdcEnabled
+			ids[i], byID[t.ObjectID] = strconv.Itoa(int(t.ObjectID)), t
+		}
+		for _, find := range finders {
+			if err := find(ctx, strings.Join(ids, ", "), byID); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (db *DB) findRows(ctx context.Context, ids string, tables map[int32]*Table) error {
+	var (
+		tableID int32
+		rows    int64
+	)
+	return db.each(ctx, "SELECT object_id, SUM([rows]) FROM sys.partitions WHERE index_id < 2 AND object_id IN ("+ids+") GROUP BY object_id",
+		nil, []any{&tableID, &rows}, func() { tables[tableID].EstimatedRows = rows })
+}
+
+func (db *DB) findInstances(ctx context.Context, ids string, tables map[int32]*Table) error {
 	var (
 		tableID, columnID int32
 		row               Instance
 		created           time.Time
 	)
 	return db.each(ctx, `
-		SELECT t.source_object_id, t.object_id, t.capture_instance, t.create_date, c.column_id
+		SELECT t.source_object_id, t.object_id, t.capture_instance, t.create_date, t.start_lsn, ISNULL(t.role_name, N''), c.column_id
 		FROM cdc.change_tables AS t
 		JOIN cdc.captured_columns AS c ON c.object_id = t.object_id
-		WHERE c.column_id IS NOT NULL
-		ORDER BY t.create_date, t.object_id`,
-		nil, []any{&tableID, &row.ID, &row.Name, &created, &columnID}, func() {
+		WHERE t.source_object_id IN (`+ids+`) AND c.column_id IS NOT NULL
+		ORDER BY t.create_date, t.start_lsn, t.object_id`,
+		nil, []any{&tableID, &row.ID, &row.Name, &created, &row.first, &row.role, &columnID}, func() {
 			t := tables[tableID]
-			if t == nil {
-				return
+			if t.Newest() == nil || t.Newest().ID != row.ID {
+				row.Created, row.captured, row.types = localTimeOf(created), map[int32]bool{}, map[string]arrowconv.Type{}
+				t.Instances = append(t.Instances, new(row))
 			}
-			if n := len(t.Instances); n == 0 || t.Instances[n-1].ID != row.ID {
-				t.Instances = append(t.Instances,
-					&Instance{Name: row.Name, ID: row.ID, Created: localTimeOf(created), captured: map[int32]bool{}})
-			}
-			t.Instances[len(t.Instances)-1].captured[columnID] = true
+			t.Newest().captured[columnID] = true
 		})
 }
 
-func (db *DB) findColumns(ctx context.Context, tables map[int32]*Table) error {
+func (db *DB) findColumns(ctx context.Context, ids string, tables map[int32]*Table) error {
 	var (
 		tableID int32
 		c       Column
 	)
+	changeTables := map[int32]*Instance{}
+	for _, t := range tables {
+		for _, instance := range t.Instances {
+			changeTables[instance.ID] = instance
+			ids += ", " + strconv.Itoa(int(instance.ID))
+		}
+	}
 	// An alias type takes its base type's name. CLR types share system type 240,
 	// and json and vector have their own user type, so all of those keep their names.
 	return db.each(ctx, `
-		SELECT c.object_id, c.column_id, c.name,
-			ISNULL(CASE WHEN c.system_type_id = 240 OR c.user_type_id < 256
-				THEN TYPE_NAME(c.user_type_id) ELSE TYPE_NAME(c.system_type_id) END, N'unknown'),
-			c.max_length, c.[precision], c.scale, c.is_nullable, c.is_computed, ISNULL(c.collation_name, N'')
-		FROM sys.columns AS c
-		JOIN sys.tables AS t ON t.object_id = c.object_id
-		WHERE t.is_tracked_by_cdc = 1
-		ORDER BY c.object_id, c.column_id`,
+		SELECT object_id, column_id, name,
+			ISNULL(CASE WHEN system_type_id = 240 OR user_type_id < 256
+				THEN TYPE_NAME(user_type_id) ELSE TYPE_NAME(system_type_id) END, N'unknown'),
+			max_length, [precision], scale, is_nullable, is_computed, is_masked, ISNULL(collation_name, N'')
+		FROM sys.columns WHERE object_id IN (`+ids+`)
+		ORDER BY object_id, column_id`,
 		nil, []any{
 			&tableID, &c.ID, &c.Name, &c.Type.Name,
-			&c.Type.MaxBytes, &c.Type.Precision, &c.Type.Scale, &c.nullable, &c.computed, &c.collation,
+			&c.Type.MaxBytes, &c.Type.Precision, &c.Type.Scale, &c.nullable, &c.computed, &c.masked, &c.Collation,
 		}, func() {
+			c.Type.Name = strings.ToLower(c.Type.Name)
 			if t := tables[tableID]; t != nil {
-				c.Type.Name = strings.ToLower(c.Type.Name)
 				t.Columns = append(t.Columns, c)
+			} else {
+				changeTables[tableID].types[c.Name] = c.Type
 			}
 		})
-}
-
-// EnableCDC returns the T-SQL that starts capturing the table's changes.
-func (t *Table) EnableCDC() string {
-	script := fmt.Sprintf("EXEC sys.sp_cdc_enable_table @source_schema = %s, @source_name = %s, @role_name = NULL, @supports_net_changes = 0",
-		quoteText(t.Schema), quoteText(t.Name))
-	if !t.db.cdcEnabled {
-		script = "EXEC sys.sp_cdc_enable_db; " + script
-	}
-	return "USE " + quoteName(t.db.Name) + "; " + script
 }

@@ -15,12 +15,27 @@ import (
 
 // SQL Server's error numbers.
 const (
-	errObjectDenied   = 229
-	errColumnDenied   = 230
-	errCannotOpenDB   = 4060
-	errDefaultDBInUse = 4063
-	errLoginFailed    = 18456
+	errNoObject            = 208
+	errDatabaseStateDenied = 262
+	errStateDenied         = 297
+	errPermissionDenied    = 300
+	errDatabaseDenied      = 916
+	errNoOtherDatabases    = 40515
+	errObjectDenied        = 229
+	errColumnDenied        = 230
+	errCannotOpenDB        = 4060
+	errDefaultDBInUse      = 4063
+	errLoginFailed         = 18456
+	// The two that sqlberg's own batches throw.
+	errBehind  = 50001
+	errTrimmed = 50002
 )
+
+// loginBarred is for a login that is untrusted, disabled, locked or expired, or outside Azure's firewall.
+var loginBarred = []int32{18452, 18470, 18486, 18487, 18488, 40615}
+
+// ErrUnreachable means that Open got no answer from a SQL Server.
+var ErrUnreachable = errors.New("cannot connect to SQL Server")
 
 // hasNumber looks through all of the server's errors: the driver's Number is only the last.
 func hasNumber(err error, numbers ...int32) bool {
@@ -28,6 +43,11 @@ func hasNumber(err error, numbers ...int32) bool {
 	return ok && slices.ContainsFunc(append(e.All, e), func(e mssql.Error) bool {
 		return slices.Contains(numbers, e.Number)
 	})
+}
+
+// isRefusal reports whether the server will not show this login a system object, or has none of the name.
+func isRefusal(err error) bool {
+	return hasNumber(err, errNoObject, errObjectDenied, errStateDenied, errPermissionDenied, errDatabaseDenied, errNoOtherDatabases, errDatabaseStateDenied)
 }
 
 func (db *DB) explainLogin(err error) error {
@@ -38,12 +58,21 @@ func (db *DB) explainLogin(err error) error {
 	case hasNumber(err, errLoginFailed):
 		return problem.Usage.Because("%s refused the login %q", db.server, db.login).
 			Fix("check the user name and password in the source address")
+	case hasNumber(err, loginBarred...):
+		return problem.Usage.Because("%s refused the login %q: %w", db.server, db.login, err).Fix("have a DBA admit it, or use another")
 	case strings.Contains(err.Error(), "x509: "): // The driver flattens the TLS error.
 		return problem.Usage.Because("the certificate of %s is not trusted: %w", db.server, err).
 			Fix("add &certificate=CA.pem to the source address, or &TrustServerCertificate=true to skip the check")
 	}
-	return problem.Transient.Because("cannot connect to SQL Server at %s: %w", db.server, err).
+	if _, answered := errors.AsType[mssql.Error](err); answered {
+		return problem.Transient.Because("%s is not ready: %w", db.server, err).Fix("run again")
+	}
+	return problem.Transient.Because("%w at %s: %w", ErrUnreachable, db.server, err).
 		Fix("check the host and port, that the server is running, and that it accepts TCP connections from here")
+}
+
+func (db *DB) errBehind() error {
+	return problem.Transient.Because("%s is a replica that has not caught up with the table", db.server).Fix("run again, or read from the primary")
 }
 
 // explain gives the way out of a failed query.
@@ -55,6 +84,8 @@ func (db *DB) explain(err error) error {
 	case hasNumber(err, errObjectDenied, errColumnDenied):
 		return problem.Decision.Because("login %q may not read all that is needed: %w", db.login, err).
 			Fix("have a database owner run: ALTER ROLE db_datareader ADD MEMBER %s", quoteName(db.login))
+	case hasNumber(err, errBehind):
+		return db.errBehind()
 	case errors.Is(err, arrowconv.ErrOtherType):
 		return problem.Transient.Because("%w", err).
 			Fix("if the column was just altered, run again once capture has caught up (Always Encrypted columns cannot be read)")

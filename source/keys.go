@@ -20,7 +20,7 @@ type indexColumn struct {
 }
 
 // findIndexes lists each table's unique indexes, best first: the primary key, then the clustered one.
-func (db *DB) findIndexes(ctx context.Context, tables map[int32]*Table) error {
+func (db *DB) findIndexes(ctx context.Context, ids string, tables map[int32]*Table) error {
 	var (
 		tableID, indexID int32
 		c                indexColumn
@@ -28,16 +28,12 @@ func (db *DB) findIndexes(ctx context.Context, tables map[int32]*Table) error {
 	return db.each(ctx, `
 		SELECT i.object_id, i.index_id, c.column_id, c.is_descending_key
 		FROM sys.indexes AS i
-		JOIN sys.tables AS t ON t.object_id = i.object_id
 		JOIN sys.index_columns AS c ON c.object_id = i.object_id AND c.index_id = i.index_id
-		WHERE t.is_tracked_by_cdc = 1 AND c.key_ordinal > 0
+		WHERE i.object_id IN (`+ids+`) AND c.key_ordinal > 0
 			AND i.is_unique = 1 AND i.is_disabled = 0 AND i.is_hypothetical = 0 AND i.has_filter = 0
 		ORDER BY i.object_id, i.is_primary_key DESC, i.index_id, c.key_ordinal`,
 		nil, []any{&tableID, &indexID, &c.id, &c.descending}, func() {
 			t := tables[tableID]
-			if t == nil {
-				return
-			}
 			if n := len(t.indexes); n == 0 || t.indexes[n-1].id != indexID {
 				t.indexes = append(t.indexes, &uniqueIndex{id: indexID})
 			}
@@ -46,35 +42,39 @@ func (db *DB) findIndexes(ctx context.Context, tables map[int32]*Table) error {
 		})
 }
 
-// chooseKey sets r.Key to the wanted column ids, or to the best index's if there
-// are none, and r.order to the index that makes that key unique.
-func (r *Reader) chooseKey(wanted []int32) error {
-	for _, id := range wanted {
-		if !r.canBeKey(id) {
-			return problem.Usage.Because("the key's columns must be captured, NOT NULL, and neither computed nor sql_variant").
-				Fix("correct the table's key option")
+// Key is the key that a manifest asks for. The zero value is the table's own.
+type Key struct {
+	Columns []int32
+	// Vouched means that the columns are unique and never NULL, whatever the table declares.
+	Vouched bool
+}
+
+// chooseKey sets r.Key, and r.order to an index that makes the key unique. Either may stay empty.
+func (r *Reader) chooseKey(wanted Key) error {
+	for _, id := range wanted.Columns {
+		if !r.canBeKey(id, wanted.Vouched) {
+			return problem.Usage.Because("the key's columns must be captured, NOT NULL, and not computed, sql_variant or of a large-value type").
+				Fix("correct the key option, or add key_is_unique: true if a column that allows NULL never holds it")
 		}
 		r.Key = append(r.Key, r.columnIndex(id))
 	}
 	best := slices.IndexFunc(r.Table.indexes, func(index *uniqueIndex) bool {
 		return !slices.ContainsFunc(index.columns, func(c indexColumn) bool {
-			return !r.canBeKey(c.id) || len(wanted) > 0 && !slices.Contains(wanted, c.id)
+			return !r.canBeKey(c.id, false) || len(wanted.Columns) > 0 && !slices.Contains(wanted.Columns, c.id)
 		})
 	})
-	switch {
-	case best < 0 && len(wanted) > 0:
+	if best < 0 && len(wanted.Columns) > 0 && !wanted.Vouched {
 		return problem.Decision.Because("no unique index guarantees that the key (%s) is unique", r.names(r.Key)).
-			Fix("create a unique index on those columns, or remove the key option")
-	case best < 0:
-		return problem.Decision.Because("the table has no usable key").
-			Fix("give it a primary key or a unique index whose columns are captured, NOT NULL, and neither computed nor sql_variant")
+			Fix("create a unique index on those columns, or vouch for them with key_is_unique: true")
 	}
-	index := r.Table.indexes[best]
-	for _, c := range index.columns {
-		// An index that opens with DESC is read backwards, which is the order that data files want.
-		r.order = append(r.order, orderedColumn{r.Columns[r.columnIndex(c.id)], c.descending != index.columns[0].descending})
-		if len(wanted) == 0 {
-			r.Key = append(r.Key, r.columnIndex(c.id))
+	if best >= 0 {
+		index := r.Table.indexes[best]
+		for _, c := range index.columns {
+			// An index that opens with DESC is read backwards, which is the order that data files want.
+			r.order = append(r.order, orderedColumn{r.Columns[r.columnIndex(c.id)], c.descending != index.columns[0].descending})
+			if len(wanted.Columns) == 0 {
+				r.Key = append(r.Key, r.columnIndex(c.id))
+			}
 		}
 	}
 	for _, i := range r.Key {
@@ -83,10 +83,11 @@ func (r *Reader) chooseKey(wanted []int32) error {
 	return nil
 }
 
-// canBeKey refuses sql_variant, whose text form is the same for 1 and '1'.
-func (r *Reader) canBeKey(id int32) bool {
+// canBeKey refuses sql_variant, whose text form is the same for 1 and '1', and large
+// values, which CDC leaves out of the row before an update.
+func (r *Reader) canBeKey(id int32, vouched bool) bool {
 	i := r.columnIndex(id)
-	return i >= 0 && !r.Columns[i].nullable && r.Columns[i].Type.Name != "sql_variant"
+	return i >= 0 && (vouched || !r.Columns[i].nullable) && r.Columns[i].Type.Name != "sql_variant" && !r.Columns[i].Type.IsLarge()
 }
 
 func (r *Reader) columnIndex(id int32) int {

@@ -22,6 +22,16 @@ func (l LSN) Previous() LSN {
 	return l
 }
 
+// Next returns the LSN just above l.
+func (l LSN) Next() LSN {
+	for i := len(l) - 1; i >= 0; i-- {
+		if l[i]++; l[i] != 0 {
+			break
+		}
+	}
+	return l
+}
+
 // AppendText appends the one printed form, a T-SQL literal that sorts as the LSN does.
 func (l LSN) AppendText(dst []byte) ([]byte, error) {
 	const digits = "0123456789ABCDEF"

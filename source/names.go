@@ -4,5 +4,5 @@ import "strings"
 
 func quoteName(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
 
-// quoteText is for T-SQL that is shown to people; queries take parameters.
+// quoteText is for calls that may also be shown to people; queries take parameters.
 func quoteText(s string) string { return "N'" + strings.ReplaceAll(s, "'", "''") + "'" }

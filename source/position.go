@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -20,14 +21,6 @@ type Position struct {
 	Offset int `json:"utc_offset"`
 }
 
-// Head is the newest position that capture has reached, as seen at one moment.
-type Head struct {
-	Position
-	// ServerTime is that moment by the server's clock, and seen by this process's.
-	ServerTime time.Time
-	seen       time.Time
-}
-
 // The ways in which the changes after a saved position can be out of reach.
 var (
 	ErrGap          = errors.New("CDC cleanup has removed changes that were not yet read")
@@ -35,104 +28,80 @@ var (
 	ErrInstanceGone = errors.New("the capture instance was disabled")
 )
 
-// Head returns how far capture has come. Its LSN is zero before capture's first scan.
-func (db *DB) Head(ctx context.Context) (Head, error) {
-	var (
-		head      Head
-		committed time.Time
-	)
-	err := db.each(ctx, "SELECT TOP (1) start_lsn, tran_end_time FROM cdc.lsn_time_mapping ORDER BY start_lsn DESC",
-		nil, []any{&head.LSN, &committed}, func() { head.Time = localTimeOf(committed) })
-	if err != nil {
-		return head, err
-	}
-	head.seen = time.Now()
-	return head, db.each(ctx, "SELECT SYSDATETIMEOFFSET()", nil, []any{&head.ServerTime}, func() {
-		_, seconds := head.ServerTime.Zone()
-		head.Offset = seconds / 60
-	})
-}
-
 // Start returns the position from which changes must be applied to chunks that are read after it returns.
 func (r *Reader) Start(ctx context.Context, head Head) (Position, error) {
-	const patience, pause = 30 * time.Second, 200 * time.Millisecond
-	for waited := time.Duration(0); waited < patience; waited += pause {
-		first, err := r.firstLSN(ctx)
-		switch {
-		case err != nil:
-			return Position{}, err
-		case first == LSN{}: // Not yet established.
-			if err := sleep(ctx, pause); err != nil {
-				return Position{}, err
-			}
-		case head.LSN.Before(first):
-			// A new instance starts above the head, and what precedes it is in no change table.
-			return Position{LSN: first.Previous(), Offset: head.Offset}, nil
-		default:
-			return head.Position, nil
+	first, err := r.firstLSN(ctx)
+	if err != nil || !head.LSN.Before(first) {
+		return head.Position, err
+	}
+	// A new instance starts above the head, and what precedes it is in no change table.
+	return Position{LSN: first.Previous(), Offset: head.Offset}, nil
+}
+
+// firstLSN returns the LSN from which the instance has all changes, waiting if it is not yet established.
+func (r *Reader) firstLSN(ctx context.Context) (first LSN, err error) {
+	started, err := r.db.poll(ctx, startTicks, func() (bool, error) {
+		var created time.Time
+		err := r.db.row(ctx, "SELECT start_lsn, create_date FROM cdc.change_tables WHERE object_id = @p1", []any{r.Instance.ID}, &first, &created)
+		if err == nil && localTimeOf(created) != r.Instance.Created {
+			err = fmt.Errorf("%w (%s)", ErrInstanceGone, r.Instance.Name)
 		}
-	}
-	return Position{}, problem.Transient.Because("capture instance %s has not started within %s", r.Instance.Name, patience).
-		Fix("start SQL Server Agent and the database's capture job, then run again")
-}
-
-// Settle waits until every commit up to head is visible to chunk reads. Capture
-// reads the log, and so may see a commit a moment before readers of row versions do.
-func (db *DB) Settle(ctx context.Context, head Head) error {
-	if !db.versioned {
-		return nil
-	}
-	return sleep(ctx, time.Until(head.seen.Add(time.Second)))
-}
-
-// firstLSN returns the LSN from which the instance has all changes.
-func (r *Reader) firstLSN(ctx context.Context) (LSN, error) {
-	var (
-		first   LSN
-		created time.Time
-		found   bool
-	)
-	err := r.db.each(ctx, "SELECT start_lsn, create_date FROM cdc.change_tables WHERE object_id = @p1",
-		[]any{r.Instance.ID}, []any{&first, &created}, func() { found = localTimeOf(created) == r.Instance.Created })
-	if err == nil && !found {
-		err = fmt.Errorf("%w (%s)", ErrInstanceGone, r.Instance.Name)
+		return first != LSN{}, err
+	})
+	if err == nil && !started {
+		err = problem.Decision.Because("capture instance %s has not started", r.Instance.Name).
+			Fix("start SQL Server Agent and have a DBA run: USE %s; EXEC sys.sp_cdc_start_job", quoteName(r.db.Name))
 	}
 	return first, err
 }
 
-// checkContinuity fails unless the change table holds everything that followed from.
-func (r *Reader) checkContinuity(ctx context.Context, from Position) error {
-	// Cleanup raises start_lsn before it deletes, so asking in the other order
-	// can never mistake a cleaned-up commit for one that a restore undid.
-	var (
-		committed time.Time
-		same      bool
-	)
-	err := r.db.each(ctx, "SELECT tran_end_time FROM cdc.lsn_time_mapping WHERE start_lsn = @p1",
-		[]any{from.LSN[:]}, []any{&committed}, func() { same = localTimeOf(committed) == from.Time })
-	if err != nil {
+// CheckContinuity fails unless the change table holds everything that followed from.
+func (r *Reader) CheckContinuity(ctx context.Context, from Position) error {
+	if err := r.db.CheckHistory(ctx, from); err != nil {
 		return err
 	}
 	first, err := r.firstLSN(ctx)
-	switch {
-	case err != nil:
-		return err
-	case first == LSN{}:
-		return problem.Transient.Because("capture instance %s has no starting LSN", r.Instance.Name).
-			Fix("start the database's capture job, then run again")
-	case from.LSN.Before(first.Previous()):
-		return fmt.Errorf("%w (the table is at LSN %s, and the oldest one kept is %s)", ErrGap, from.LSN, first)
-	case from.Time != "" && !same && !from.LSN.Before(first):
-		return fmt.Errorf("%w (it no longer has the commit at LSN %s, %s)", ErrOtherHistory, from.LSN, from.Time)
+	if err == nil && from.LSN.Next().Before(first) {
+		err = fmt.Errorf("%w (the table is at LSN %s, and the oldest one kept is %s)", ErrGap, from.LSN, first)
 	}
-	return nil
+	return err
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
+// CheckHistory fails with ErrOtherHistory if the database should know the commit at a position, and does not.
+func (db *DB) CheckHistory(ctx context.Context, p Position) error {
+	if p.Time == "" {
 		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
+	var (
+		committed      sql.NullTime
+		oldest, newest LSN
+		secondary      bool
+	)
+	// Cleanup raises every instance's start above a commit before it removes that commit.
+	err := db.row(ctx, `SELECT
+		(SELECT tran_end_time FROM cdc.lsn_time_mapping WHERE start_lsn = @p1),
+		(SELECT MIN(start_lsn) FROM cdc.change_tables), (SELECT MAX(start_lsn) FROM cdc.lsn_time_mapping), `+isSecondary,
+		[]any{p.LSN[:]}, &committed, &oldest, &newest, &secondary)
+	switch {
+	case err != nil || committed.Valid && localTimeOf(committed.Time) == p.Time:
+		return err
+	case committed.Valid:
+	case secondary && newest.Before(p.LSN):
+		return db.errBehind()
+	case p.LSN.Before(oldest) && !newest.Before(p.LSN):
+		return nil
+	}
+	return fmt.Errorf("%w (it no longer has the commit at LSN %s, %s)", ErrOtherHistory, p.LSN, p.Time)
 }
+
+// guarded makes a query fail unless its own connection has reached an LSN, which a
+// replica may not have. The query may use @reached and @instance.
+func (i *Instance) guarded(reached LSN, query string, args []any) (string, []any) {
+	return fmt.Sprintf(`
+		IF NOT EXISTS (SELECT 1 FROM cdc.lsn_time_mapping WHERE start_lsn >= @reached)
+			AND NOT EXISTS (SELECT 1 FROM cdc.change_tables WHERE object_id = @instance AND start_lsn > @reached)
+			THROW %d, N'This replica is behind.', 1;
+		%s`, errBehind, query), append(args, lsnArg("reached", reached), sql.Named("instance", i.ID))
+}
+
+func lsnArg(name string, lsn LSN) sql.NamedArg { return sql.Named(name, lsn[:]) }

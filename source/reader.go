@@ -18,11 +18,12 @@ const batchBytes = 32 << 20
 
 // Reader reads one table through one capture instance. It is safe for concurrent use.
 type Reader struct {
-	Table    *Table
-	Instance Instance
+	Table *Table
+	// Instance is nil if changes are not captured.
+	Instance *Instance
 	// Columns are the captured ones, in the order of every batch.
 	Columns []Column
-	// Key indexes Columns.
+	// Key indexes Columns, and is empty if the table has no usable key.
 	Key []int
 	// LeftOut names the columns that are computed or not captured.
 	LeftOut []string
@@ -33,12 +34,12 @@ type Reader struct {
 	chunkDecoders, changeDecoders sync.Pool
 }
 
-// Reader prepares to read the table. key holds column ids; if empty, the table's own key is used.
-func (t *Table) Reader(instance *Instance, key []int32) (*Reader, error) {
-	r := &Reader{Table: t, Instance: *instance, db: t.db}
+// Reader prepares to read the columns that an instance captures, or all if it is nil.
+func (t *Table) Reader(instance *Instance, key Key) (*Reader, error) {
+	r := &Reader{Table: t, Instance: instance, db: t.db}
 	for _, c := range t.Columns {
 		switch {
-		case c.computed || !instance.captured[c.ID]:
+		case c.computed || instance != nil && !instance.captured[c.ID]:
 			r.LeftOut = append(r.LeftOut, c.Name)
 		case c.ArrowType() == nil:
 			return nil, problem.Decision.Because("column %s has the type %s, which sqlberg cannot read", c.Name, c.Type).
@@ -47,7 +48,37 @@ func (t *Table) Reader(instance *Instance, key []int32) (*Reader, error) {
 			r.Columns = append(r.Columns, c)
 		}
 	}
+	if len(r.Columns) == 0 {
+		return nil, problem.Decision.Because("none of the table's columns is captured").Fix("have a DBA run: %s", t.EnableCDC())
+	}
 	return r, r.chooseKey(key)
+}
+
+// CheckTypes fails while an ALTER COLUMN has reached the table but not its change table, whose rows then have unconverted values.
+// It also fails for a change table that lacks the column by which its rows are ordered.
+func (r *Reader) CheckTypes() error {
+	if _, ordered := r.Instance.types["__$command_id"]; !ordered && len(r.Instance.types) > 0 {
+		return problem.Decision.Because("the change table has no __$command_id, without which changes can come in the wrong order").
+			Fix("apply SQL Server's latest cumulative update (KB3030352), and have a DBA run: USE %s; EXEC sys.sp_cdc_vupgrade", quoteName(r.db.Name))
+	}
+	for _, c := range r.Columns {
+		// A rowversion is captured as binary(8).
+		if captured, ok := r.Instance.types[c.Name]; ok && c.Type.Name != "timestamp" && captured.String() != c.Type.String() {
+			return problem.Transient.Because("column %s is now %s, and its change table still has %s", c.Name, c.Type, captured).
+				Fix("run again once capture has reached that ALTER")
+		}
+	}
+	return nil
+}
+
+// Garbled names the columns whose non-ASCII text CDC may corrupt, because their collation is not the database's.
+func (r *Reader) Garbled() (names []string) {
+	for _, c := range r.Columns {
+		if c.Type.UsesCodePage() && c.Collation != r.db.collation {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 // selectList names the columns of the table that is called t, each in a form that arrowconv can read.
@@ -85,8 +116,9 @@ func (r *Reader) stream(ctx context.Context, decoders *sync.Pool, extra []arrowc
 	defer decoders.Put(decoder)
 
 	sink := &batcher{Decoder: decoder, use: use}
-	// A server can turn NOCOUNT on for everyone, and the tap checks the count.
-	if err := rowtap.Query(ctx, r.db.pool, sink, "SET NOCOUNT OFF; "+query, args...); err != nil {
+	// A server can turn NOCOUNT on for everyone, and the tap checks the count. In a deadlock, the application wins.
+	const settings = "SET NOCOUNT OFF; SET DEADLOCK_PRIORITY LOW; SET LOCK_TIMEOUT 120000; "
+	if err := rowtap.Query(ctx, r.db.pool, sink, settings+query, args...); err != nil {
 		if sink.useErr != nil {
 			return sink.useErr
 		}

@@ -13,8 +13,9 @@ import (
 // Op is what a change does; its value is the row's _cdc_op.
 type Op byte
 
-// Insert and Update replace any row with the same key. Delete uses only the key.
+// Copy, Insert and Update replace any row with the same key. Delete uses only the key.
 const (
+	Copy   Op = 'S'
 	Insert Op = 'I'
 	Update Op = 'U'
 	Delete Op = 'D'
@@ -63,7 +64,7 @@ func (d *Delta) Apply(ctx context.Context, batch arrow.RecordBatch, describe fun
 	if s.rows = rows; len(rows) > 0 {
 		w := newFileWriter(d.store, d.layout.fields)
 		_ = w.writeRowGroup(d.stamped(batch, &s.seqs, ops, lsns, times), rows) // Closing reports it.
-		file, err := w.closeAsData()
+		file, err := w.closeAsData(d.layout)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/iceberg-go"
 )
 
 // gatherRows is how many values are collected for one call of the Parquet writer.
@@ -49,13 +51,40 @@ func (g *gatherer) release() {
 	gatherers.Put(g)
 }
 
-func (g *gatherer) writeColumn(out file.ColumnChunkWriter, column arrow.Array, rows []int32) error {
+// columnWriter is what every Parquet column writer can do beyond its interface.
+type columnWriter interface {
+	file.ColumnChunkWriter
+	EstimatedBufferedValueBytes() int64
+	FlushCurrentPage() error
+}
+
+type pageWriter struct {
+	columnWriter
+	field iceberg.NestedField
+}
+
+// statisticsLength is the length in characters, or bytes, to which a page's bounds are cut.
+const statisticsLength = 256
+
+func (w pageWriter) endPage() error {
+	if s, ok := w.PageStatistics().(*metadata.ByteArrayStatistics); ok && s.HasMinMax() && max(len(s.Min()), len(s.Max())) > statisticsLength {
+		lower, upper := shorten(w.field, s.Min(), s.Max(), statisticsLength)
+		values, nulls := s.NumValues(), s.NullCount()
+		s.Reset()
+		s.SetMinMax(lower, upper)
+		s.IncNumValues(values)
+		s.IncNulls(nulls)
+	}
+	return w.FlushCurrentPage()
+}
+
+func (g *gatherer) writeColumn(out pageWriter, column arrow.Array, rows []int32) error {
 	optional := out.Descr().MaxDefinitionLevel() > 0
 	if !optional && column.NullN() > 0 {
 		return errNullKey
 	}
 	if g.dictionary.build(out.Type(), column, rows) {
-		return g.dictionary.write(out.(dictionaryWriter), column)
+		return g.dictionary.write(out, column)
 	}
 	if out.Type() != parquet.Types.Boolean { // It never has a dictionary to give up.
 		out.FallbackToPlain()
@@ -70,7 +99,11 @@ func (g *gatherer) writeColumn(out file.ColumnChunkWriter, column arrow.Array, r
 		if optional {
 			part, levels = g.dropNulls(column, part)
 		}
-		if err := g.writeValues(out, column, part, levels); err != nil {
+		err := g.writeValues(out.columnWriter, column, part, levels)
+		if err == nil && (len(rows) == 0 || out.EstimatedBufferedValueBytes() >= pageBytes) {
+			err = out.endPage()
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -2,9 +2,8 @@ package writers
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"sync"
+	"math"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -25,22 +24,33 @@ type dataFile struct {
 	keyBounds  bounds
 	// onlyCopies means that no row came from a change.
 	onlyCopies bool
+	// leastSeq and greatestSeq bound the rows' _cdc_seq.
+	leastSeq, greatestSeq int64
 	// deleteFiles are the table's delete files that name this file alone.
 	deleteFiles []iceberg.DataFile
 
-	mu      sync.Mutex
 	deleted roaring64.Bitmap
+	// dropped means that every row is deleted.
+	dropped bool
 }
 
 func (l *Layout) describe(f iceberg.DataFile, generation int32) *dataFile {
-	lower, upper := f.LowerBoundValues(), f.UpperBoundValues()
-	first, op := l.fields[l.key[0]], l.opField().ID
-	return &dataFile{
-		DataFile:   f,
-		generation: generation,
-		keyBounds:  newBounds(first.Type, lower[first.ID], upper[first.ID]),
-		onlyCopies: string(lower[op]) == opSnapshot && string(upper[op]) == opSnapshot,
+	lower, upper, op, seq := f.LowerBoundValues(), f.UpperBoundValues(), l.opField().ID, l.seqField().ID
+	file := &dataFile{
+		DataFile:    f,
+		generation:  generation,
+		onlyCopies:  string(lower[op]) == string(Copy) && string(upper[op]) == string(Copy),
+		greatestSeq: math.MaxInt64,
 	}
+	file.leastSeq, _ = plainInt(lower[seq])
+	if greatest, ok := plainInt(upper[seq]); ok {
+		file.greatestSeq = greatest
+	}
+	if len(l.key) > 0 {
+		first := l.fields[l.key[0]]
+		file.keyBounds = newBounds(first.Type, lower[first.ID], upper[first.ID])
+	}
+	return file
 }
 
 // deleteTarget returns the one data file that a position delete file names, or "".
@@ -65,33 +75,22 @@ func (f *dataFile) mergeOlderDeletes(store Store) (changed bool, err error) {
 	var older roaring64.Bitmap
 	for _, deletes := range f.deleteFiles {
 		if err := readPositions(store, deletes, &older); err != nil {
-			return false, fmt.Errorf("reading %s: %w", deletes.FilePath(), err)
+			return false, err
 		}
 	}
 	f.deleted.Or(&older)
 	return f.deleted.GetCardinality() > older.GetCardinality(), nil
 }
 
-func readPositions(store Store, deletes iceberg.DataFile, into *roaring64.Bitmap) (err error) {
-	r, err := openColumns(store, deletes, []iceberg.NestedField{positionField})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.Close()) }()
-	for group := range r.NumRowGroups() {
-		err := r.read(group, []rowRange{{0, r.MetaData().RowGroups[group].NumRows}}, func(_ int64, columns []arrow.Array) error {
-			positions, ok := columns[0].(*array.Int64)
-			if !ok {
-				return fmt.Errorf("its positions are of type %s", columns[0].DataType())
-			}
-			into.AddMany(arrow.GetValues[uint64](positions.Data(), 1))
-			return nil
-		})
-		if err != nil {
-			return err
+func readPositions(store Store, deletes iceberg.DataFile, into *roaring64.Bitmap) error {
+	return readWhole(store, deletes, []iceberg.NestedField{positionField}, func(_ int64, columns []arrow.Array) error {
+		positions, ok := columns[0].(*array.Int64)
+		if !ok {
+			return fmt.Errorf("its positions are of type %s", columns[0].DataType())
 		}
-	}
-	return nil
+		into.AddMany(arrow.GetValues[uint64](positions.Data(), 1))
+		return nil
+	})
 }
 
 func writeDeletes(store Store, f *dataFile) (iceberg.DataFile, error) {
@@ -100,11 +99,8 @@ func writeDeletes(store Store, f *dataFile) (iceberg.DataFile, error) {
 		w         = newFileWriter(store, iceberg.PositionalDeleteSchema.Fields())
 		path      = oneString(f.FilePath())
 		positions = make([]int64, min(f.deleted.GetCardinality(), groupRows))
-		rows      = make([]int32, len(positions))
+		rows      = firstRows(new([]int32), len(positions))
 	)
-	for i := range rows {
-		rows[i] = int32(i)
-	}
 	for deleted := f.deleted.ManyIterator(); ; {
 		n := deleted.NextMany(arrow.GetData[uint64](arrow.GetBytes(positions)))
 		// A failed write is reported by close.

@@ -26,7 +26,7 @@ type Store interface {
 }
 
 // Delta gathers one commit's worth of files. It is filled either by Apply, from
-// one goroutine, or by any number of concurrent Loaders; then comes Finish.
+// one goroutine, or by any number of concurrent Loaders and then EndRound; last comes Finish.
 type Delta struct {
 	layout   *Layout
 	store    Store
@@ -89,6 +89,9 @@ func (d *Delta) Finish(ctx context.Context) (Result, error) {
 
 // settle decides what becomes of one data file and its deletes.
 func (d *Delta) settle(f *dataFile) (result Result, err error) {
+	if f.dropped {
+		return Result{Removed: append(slices.Clone(f.deleteFiles), f.DataFile)}, nil
+	}
 	changed, err := f.mergeOlderDeletes(d.store)
 	if err != nil {
 		return result, err

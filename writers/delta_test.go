@@ -116,7 +116,7 @@ func TestFilesAreSortedByKey(t *testing.T) {
 			keys = append(keys, row[0]+"/"+row[1])
 		}
 		files = append(files, strings.Join(keys, ","))
-		require.Equal(t, keySortOrderID, *f.SortOrderID())
+		require.Equal(t, 1, *f.SortOrderID())
 	}
 	require.Equal(t, []string{"/0,B/2,b/-1,b/1,b /1,é/1", "c/1"}, files)
 }
@@ -157,10 +157,42 @@ func TestDeletesThatChangeNothingWriteNothing(t *testing.T) {
 	require.Empty(t, table.files, "a file with no live row leaves the table, and its deletes with it")
 }
 
+func TestAReloadReplacesRowsInPlaceAndEndsByDeletingTheRest(t *testing.T) {
+	table := newTestTable(t, key1(intType), stringType)
+	contents := func() (rows []string) {
+		for _, row := range table.rows() {
+			rows = append(rows, row[0]+row[1])
+		}
+		return slices.Sorted(slices.Values(rows))
+	}
+	table.load(table.batch([]string{"1", "old"}, []string{"2", "old"}, []string{"3", "old"}))
+	table.load(table.batch([]string{"4", "old"}, []string{"5", "old"}))
+	// The floor falls within the second file, as when another engine has merged an old file with a new one.
+	table.floor = 5
+	table.load(table.batch([]string{"1", "new"}))
+	require.Equal(t, []string{"1new", "2old", "3old", "4old", "5old"}, contents())
+
+	table.commit(func(d *Delta) { table.apply(d, "UI", []string{"2", "changed"}, []string{"9", "changed"}) })
+	table.lastRound = true
+	table.load(table.batch([]string{"2", "new"}))
+	require.Equal(t, []string{"1new", "2new", "5old", "9changed"}, contents())
+}
+
+func TestAnEmptyKeyIsFoundThoughAnotherWriterLeftItOutOfTheBounds(t *testing.T) {
+	table := newTestTable(t, key1(stringType))
+	written := table.load(table.batch([]string{""}, []string{"m"})).Added[0]
+	foreign, err := iceberg.NewDataFileBuilder(*iceberg.UnpartitionedSpec, iceberg.EntryContentData, written.FilePath(),
+		iceberg.ParquetFile, nil, nil, nil, 2, written.FileSizeBytes())
+	require.NoError(t, err)
+	table.files[0] = foreign.LowerBoundValues(map[int][]byte{1: []byte("m")}).Build()
+	table.commit(func(d *Delta) { table.apply(d, "D", []string{""}) })
+	require.Len(t, table.rows(), 1)
+}
+
 func TestANullKeyIsRefused(t *testing.T) {
 	table := newTestTable(t, key1(intType))
 	loader := NewDelta(table.layout, table, nil, 1).NewLoader("0x01")
-	require.ErrorIs(t, loader.Add(t.Context(), table.batch([]string{"(null)"})), errNullKey)
+	require.ErrorIs(t, loader.Add(table.batch([]string{"(null)"})), errNullKey)
 }
 
 func TestFindingAKeyCostsAboutAPage(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/zeebo/xxh3"
 )
@@ -151,14 +150,8 @@ func (d *dictionary) rehash(size int) {
 	}
 }
 
-// dictionaryWriter is what every column writer can do beyond its interface.
-type dictionaryWriter interface {
-	file.ColumnChunkWriter
-	FlushCurrentPage() error
-}
-
 // write writes the dictionary that build has made, and the pages that refer to it.
-func (d *dictionary) write(out dictionaryWriter, column arrow.Array) error {
+func (d *dictionary) write(out pageWriter, column arrow.Array) error {
 	encoder := out.CurrentEncoder().(interface{ PutDictionary(arrow.Array) error })
 	if err := encoder.PutDictionary(physicalArray(out.Type(), column, d.entries)); err != nil {
 		return err
@@ -178,7 +171,7 @@ func (d *dictionary) write(out dictionaryWriter, column arrow.Array) error {
 		if err := out.WriteDictIndices(page, levels, nil); err != nil {
 			return err
 		}
-		if err := out.FlushCurrentPage(); err != nil {
+		if err := out.endPage(); err != nil {
 			return err
 		}
 	}

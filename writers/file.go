@@ -2,8 +2,9 @@ package writers
 
 import (
 	"bufio"
-	"errors"
+	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
@@ -59,7 +60,7 @@ func (w *fileWriter) tryRowGroup(columns []arrow.Array, rows []int32) error {
 	for i, column := range columns {
 		out, err := group.NextColumn()
 		if err == nil {
-			err = g.writeColumn(out, column, rows)
+			err = g.writeColumn(pageWriter{out.(columnWriter), w.fields[i]}, column, rows)
 		}
 		if err != nil {
 			return fmt.Errorf("writing column %s: %w", w.fields[i].Name, err)
@@ -73,7 +74,10 @@ func (w *fileWriter) tryRowGroup(columns []arrow.Array, rows []int32) error {
 func (w *fileWriter) properties() *parquet.WriterProperties {
 	options := []parquet.WriterProperty{
 		parquet.WithDataPageVersion(parquet.DataPageV1),
-		parquet.WithDataPageSize(pageBytes),
+		// Pages end only in endPage, which keeps statistics short. The library's own limit
+		// would drop one bound and keep the other, and some readers then skip rows.
+		parquet.WithDataPageSize(math.MaxInt64),
+		parquet.WithMaxStatsSize(math.MaxInt32),
 		parquet.WithBatchSize(dictionaryPageRows),
 		parquet.WithCompression(compress.Codecs.Zstd),
 		parquet.WithCompressionLevel(1),
@@ -116,7 +120,7 @@ func (w *fileWriter) close(content iceberg.ManifestEntryContent) (*iceberg.DataF
 	}
 	err := w.err
 	if err == nil {
-		err = errors.Join(w.parquet.Close(), w.buffered.Flush())
+		err = cmp.Or(w.parquet.Close(), w.buffered.Flush())
 	}
 	if closeErr := w.out.Close(); err == nil {
 		err = closeErr
@@ -137,10 +141,10 @@ func (w *fileWriter) close(content iceberg.ManifestEntryContent) (*iceberg.DataF
 	return builder, nil
 }
 
-func (w *fileWriter) closeAsData() (iceberg.DataFile, error) {
+func (w *fileWriter) closeAsData(layout *Layout) (iceberg.DataFile, error) {
 	builder, err := w.close(iceberg.EntryContentData)
 	if err != nil {
 		return nil, err
 	}
-	return builder.SortOrderID(keySortOrderID).Build(), nil
+	return builder.SortOrderID(layout.OrderID).Build(), nil
 }

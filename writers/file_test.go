@@ -80,9 +80,8 @@ func TestBounds(t *testing.T) {
 		"long text":    {stringType, [][]string{{repeat("a", 99), repeat("é", 99)}}, repeat("a", 48), repeat("é", 47) + "ê"},
 		"highest text": {stringType, [][]string{{"a", "b" + repeat("\U0010FFFF", 99)}}, "a", "c"},
 		"surrogates":   {stringType, [][]string{{"a", "b" + repeat("\uD7FF", 99)}}, "a", "c"},
-		"highest byte": {arrow.BinaryTypes.Binary, [][]string{{binary("a"), binary(repeat("\xff", 99))}}, "a", none},
-		// The second row group has no statistics, so the first one's would hide "m".
-		"huge text": {stringType, [][]string{{"a", "b"}, {"m", repeat("z", 5000)}}, none, none},
+		"highest byte": {arrow.BinaryTypes.Binary, [][]string{{binary("a"), binary(repeat("\xff", 99))}}, "a", repeat("\xff", 99)},
+		"huge text":    {stringType, [][]string{{"a", "b"}, {"m", repeat("z", 5000)}}, "a", repeat("z", 47) + "{"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			table := newTestTable(t, key1(intType), c.typ)
@@ -103,6 +102,14 @@ func TestBounds(t *testing.T) {
 			}
 			require.Equal(t, c.lower, bound(files[0].LowerBoundValues()))
 			require.Equal(t, c.upper, bound(files[0].UpperBoundValues()))
+
+			// A footer with one bound and not the other makes some readers skip its rows.
+			for _, group := range table.parquet(files[0]).MetaData().RowGroups {
+				s := group.Columns[1].MetaData.Statistics
+				require.Equal(t, s.GetNullCount() < 2, s.MinValue != nil)
+				require.Equal(t, s.GetNullCount() < 2, s.MaxValue != nil)
+				require.LessOrEqual(t, len(s.MaxValue), 4*statisticsLength)
+			}
 		})
 	}
 }

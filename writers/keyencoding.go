@@ -12,14 +12,15 @@ import (
 	"github.com/apache/iceberg-go"
 )
 
-// A valueEncoder appends one row's value as bytes that sort as Iceberg sorts the
+// A ValueEncoder appends one row's value as bytes that sort as Iceberg sorts the
 // values, and of which none is a prefix of another. A value is encoded alike
 // before and after its type is widened.
-type valueEncoder func(dst []byte, row int) []byte
+type ValueEncoder func(dst []byte, row int) []byte
 
 const signBit = 1 << 63
 
-func encoderFor(column arrow.Array) (valueEncoder, error) {
+// EncoderFor returns the encoder of a column's values. NULL has no encoding.
+func EncoderFor(column arrow.Array) (ValueEncoder, error) {
 	switch a := column.(type) {
 	case *array.Boolean:
 		return func(dst []byte, row int) []byte {
@@ -47,7 +48,7 @@ func encoderFor(column arrow.Array) (valueEncoder, error) {
 		values := bytesOf(a)
 		return func(dst []byte, row int) []byte { return encodeBytes(dst, values.at(int32(row))) }, nil
 	}
-	return nil, fmt.Errorf("a key column cannot be of type %s", column.DataType())
+	return nil, fmt.Errorf("values of type %s cannot be compared", column.DataType())
 }
 
 func encodeInt(dst []byte, v int64) []byte {
@@ -75,11 +76,15 @@ func encodeBytes(dst, v []byte) []byte {
 }
 
 // bounds limits the encoded values of the first key column. An empty one is no limit.
-type bounds struct{ lower, upper []byte }
+type bounds struct {
+	lower, upper []byte
+	// ofBytes marks text and binary bounds, from which arrow-go's writer can leave the empty value out.
+	ofBytes bool
+}
 
 // newBounds takes Iceberg's serialized bounds, in which an empty one is unknown.
 func newBounds(t iceberg.Type, lower, upper []byte) bounds {
-	return bounds{encodeBound(t, lower), encodeBound(t, upper)}
+	return bounds{encodeBound(t, lower), encodeBound(t, upper), t.Equals(iceberg.PrimitiveTypes.String) || t.Equals(iceberg.PrimitiveTypes.Binary)}
 }
 
 func encodeBound(t iceberg.Type, v []byte) []byte {

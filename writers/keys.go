@@ -35,13 +35,13 @@ func (s *keySet) size() int { return len(s.keys)*int(unsafe.Sizeof(key{})) + len
 
 // fill replaces the set with the keys of some rows, tagged with their row numbers.
 func (s *keySet) fill(columns []arrow.Array) error {
-	encoders := make([]valueEncoder, len(columns))
+	encoders := make([]ValueEncoder, len(columns))
 	for i, column := range columns {
 		if column.NullN() > 0 {
 			return errNullKey
 		}
 		var err error
-		if encoders[i], err = encoderFor(column); err != nil {
+		if encoders[i], err = EncoderFor(column); err != nil {
 			return err
 		}
 	}
@@ -117,6 +117,9 @@ func (s keySet) within(b bounds) keySet {
 		encoded = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(encoded[:0], k.high), k.low)
 		encoded = append(encoded, s.tailOf(k)...)
 		return bytes.Compare(encoded[:min(len(encoded), len(prefix))], prefix)
+	}
+	if b.ofBytes && len(s.keys) > 0 && comparePrefix(0, encodeBytes(nil, nil)) == 0 {
+		b.lower = nil
 	}
 	s.keys = s.keys[sort.Search(len(s.keys), func(i int) bool { return comparePrefix(i, b.lower) >= 0 }):]
 	s.keys = s.keys[:sort.Search(len(s.keys), func(i int) bool { return comparePrefix(i, b.upper) > 0 })]

@@ -31,81 +31,121 @@ func IsReserved(name string) bool {
 	return name == "_cdc_deleted" || slices.ContainsFunc(stampFields, func(f iceberg.NestedField) bool { return f.Name == name })
 }
 
-// NewSchema returns the schema and sort order of a new table. Column i gets the field id i+1; key indexes columns.
-func NewSchema(columns []arrow.Field, key []int) (*iceberg.Schema, table.SortOrder, error) {
-	var fields []iceberg.NestedField
-	for i, c := range columns {
-		t, err := table.ArrowTypeToIceberg(c.Type, false)
-		if err != nil {
-			return nil, table.SortOrder{}, fmt.Errorf("column %s: %w", c.Name, err)
-		}
-		fields = append(fields, iceberg.NestedField{Name: c.Name, Type: t, Required: slices.Contains(key, i)})
-	}
-	fields = append(fields, stampFields...)
-	for i := range fields {
-		fields[i].ID = i + 1
-	}
-
-	var identifiers []int
-	var sortFields []table.SortField
-	for _, i := range key {
-		identifiers = append(identifiers, fields[i].ID)
-		sortFields = append(sortFields, table.SortField{
-			SourceIDs: []int{fields[i].ID}, Transform: iceberg.IdentityTransform{},
-			Direction: table.SortASC, NullOrder: table.NullsFirst,
-		})
-	}
-	if slices.ContainsFunc(key, func(i int) bool { return isFloating(fields[i].Type) }) {
-		identifiers = nil // The specification forbids floating-point identifiers.
-	}
-	order, err := table.NewSortOrder(keySortOrderID, sortFields)
-	return iceberg.NewSchemaWithIdentifiers(0, identifiers, fields...), order, err
+// Column is a column of the batches that a table is given.
+type Column struct {
+	Name string
+	Type arrow.DataType
+	// Field is the id of the Iceberg field that holds the column, or 0 if it needs a new one.
+	Field int
 }
 
-// keySortOrderID is the id of a new table's sort order, which stays in its metadata for good.
-const keySortOrderID = table.InitialSortOrderID
+// Fits reports whether a field of the schema can go on holding the column, widened if need be.
+func (c Column) Fits(schema *iceberg.Schema) bool {
+	field, ok := schema.FindFieldByID(c.Field)
+	wanted, err := table.ArrowTypeToIceberg(c.Type, false)
+	if !ok || err != nil {
+		return false
+	}
+	switch have := field.Type.(type) {
+	case iceberg.Int32Type:
+		ok = wanted.Equals(iceberg.PrimitiveTypes.Int64)
+	case iceberg.Float32Type:
+		ok = wanted.Equals(iceberg.PrimitiveTypes.Float64)
+	case iceberg.DecimalType:
+		wider, isDecimal := wanted.(iceberg.DecimalType)
+		ok = isDecimal && wider.Scale() == have.Scale() && wider.Precision() > have.Precision()
+	default:
+		ok = false
+	}
+	return ok || field.Type.Equals(wanted)
+}
 
 // Layout says how batches become a table's rows.
 type Layout struct {
+	// Schema and Order are those that the table must have.
+	Schema *iceberg.Schema
+	Order  []table.SortField
+	// OrderID is the id that the table gives to Order, for the caller to set.
+	OrderID int
+
 	// fields are the batch's columns followed by stampFields.
 	fields []iceberg.NestedField
 	key    []int
 }
 
-// NewLayout maps batch column i, of the given Arrow type, to the schema's field
-// fieldIDs[i]; key indexes them. It fails if the schema can no longer take such rows.
-func NewLayout(schema *iceberg.Schema, columns []arrow.Field, fieldIDs, key []int) (*Layout, error) {
-	want, _, err := NewSchema(columns, key)
-	if err != nil {
-		return nil, err
-	}
+// NewLayout lays columns out in a table that now has the given schema, and has
+// given out the field ids up to lastID; key indexes columns, and may be empty.
+// Of the schema's other fields, those in dropped go and any that other engines added stay.
+func NewLayout(current *iceberg.Schema, lastID int, columns []Column, key, dropped []int) (*Layout, error) {
 	l := &Layout{key: key}
-	for i, w := range want.Fields() {
-		field, ok := schema.FindFieldByName(w.Name)
-		if i < len(fieldIDs) {
-			field, ok = schema.FindFieldByID(fieldIDs[i])
-		}
-		if !ok || !field.Type.Equals(w.Type) || field.Required && !w.Required {
-			return nil, fmt.Errorf("it has no column %s of type %s", w.Name, w.Type)
+	add := func(field iceberg.NestedField) {
+		if old, ok := current.FindFieldByID(field.ID); ok {
+			field.Doc = old.Doc
+		} else {
+			lastID++
+			field.ID = lastID
 		}
 		l.fields = append(l.fields, field)
 	}
-	for _, field := range schema.Fields() {
-		if field.Required && !slices.ContainsFunc(l.fields, func(f iceberg.NestedField) bool { return f.ID == field.ID }) {
-			return nil, fmt.Errorf("its required column %s is not in the source", field.Name)
+	for i, c := range columns {
+		t, err := table.ArrowTypeToIceberg(c.Type, false)
+		if err != nil {
+			return nil, fmt.Errorf("column %s: %w", c.Name, err)
+		}
+		add(iceberg.NestedField{ID: c.Field, Name: c.Name, Type: t, Required: slices.Contains(key, i)})
+	}
+	for _, stamp := range stampFields {
+		if old, ok := current.FindFieldByName(stamp.Name); ok && old.Type.Equals(stamp.Type) {
+			stamp.ID, stamp.Required = old.ID, old.Required
+		} else if current.NumFields() > 0 {
+			stamp.Required = false // Another engine dropped it, so older rows lack it.
+		}
+		add(stamp)
+	}
+
+	fields := slices.Clone(l.fields)
+	for _, other := range current.Fields() {
+		switch i := slices.IndexFunc(l.fields, func(f iceberg.NestedField) bool { return f.ID == other.ID || f.Name == other.Name }); {
+		case slices.Contains(dropped, other.ID) || i >= 0 && l.fields[i].ID == other.ID:
+		case i >= 0 || other.Required:
+			return nil, fmt.Errorf("its column %s is not one of the source's", other.Name)
+		default:
+			fields = append(fields, other)
 		}
 	}
+
+	var identifiers []int
+	for _, field := range l.keyFields() {
+		identifiers = append(identifiers, field.ID)
+		l.Order = append(l.Order, table.SortField{
+			SourceIDs: []int{field.ID}, Transform: iceberg.IdentityTransform{}, Direction: table.SortASC, NullOrder: table.NullsFirst,
+		})
+	}
+	if slices.ContainsFunc(l.keyFields(), func(f iceberg.NestedField) bool { return isFloating(f.Type) }) {
+		identifiers = nil // The specification forbids floating-point identifiers.
+	}
+	l.Schema = iceberg.NewSchemaWithIdentifiers(current.ID, identifiers, fields...)
 	return l, nil
 }
 
-func (l *Layout) opField() iceberg.NestedField { return l.fields[len(l.fields)-len(stampFields)] }
+// Field returns the field id of a batch's column.
+func (l *Layout) Field(column int) int { return l.fields[column].ID }
+
+func (l *Layout) opField() iceberg.NestedField  { return l.fields[len(l.fields)-len(stampFields)] }
+func (l *Layout) seqField() iceberg.NestedField { return l.fields[len(l.fields)-1] }
+
+func (l *Layout) keyFields() []iceberg.NestedField { return pick(l.fields, l.key) }
 
 func (l *Layout) keyColumns(batch arrow.RecordBatch) []arrow.Array {
-	columns := make([]arrow.Array, len(l.key))
-	for n, i := range l.key {
-		columns[n] = batch.Column(i)
+	return pick(batch.Columns(), l.key)
+}
+
+func pick[T any](all []T, indexes []int) []T {
+	picked := make([]T, len(indexes))
+	for n, i := range indexes {
+		picked[n] = all[i]
 	}
-	return columns
+	return picked
 }
 
 func isFloating(t iceberg.Type) bool {

@@ -2,8 +2,6 @@ package writers
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
@@ -27,61 +25,32 @@ func eachFile(ctx context.Context, files []*dataFile, do func(i int, f *dataFile
 	return group.Wait()
 }
 
-// deleteRows marks every row of files whose key is in the sorted set, if that key replaces the file's rows.
+// deleteRows marks every row of files whose key is in the sorted set, if that key replaces
+// the file's rows. It reads only the key columns, and of those only the pages whose
+// bounds admit a key. It does not rely on the files being sorted.
 func (d *Delta) deleteRows(ctx context.Context, files []*dataFile, keys *keySet, replaces func(key, *dataFile) bool) error {
+	fields := d.layout.keyFields()
 	return eachFile(ctx, files, func(_ int, f *dataFile) error {
 		candidates := keys.within(f.keyBounds)
 		if len(candidates.keys) == 0 {
 			return nil
 		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		err := d.findRows(f, candidates, func(position int64, k key) {
-			if replaces(k, f) {
-				f.deleted.Add(uint64(position))
+		var rows keySet
+		pages := func(r *columnReader, group int) ([]rowRange, error) {
+			return r.pagesWith(group, fields[0].Type, candidates)
+		}
+		return readFile(d.store, f, fields, pages, func(position int64, columns []arrow.Array) error {
+			if err := rows.fill(columns); err != nil {
+				return err
 			}
-		})
-		if err != nil {
-			return fmt.Errorf("reading the keys of %s: %w", f.FilePath(), err)
-		}
-		return nil
-	})
-}
-
-// findRows reads only the key columns, and of those only the pages whose bounds
-// admit a key. It does not rely on the file being sorted.
-func (d *Delta) findRows(f *dataFile, keys keySet, found func(position int64, k key)) (err error) {
-	fields := make([]iceberg.NestedField, len(d.layout.key))
-	for n, i := range d.layout.key {
-		fields[n] = d.layout.fields[i]
-	}
-	r, err := openColumns(d.store, f.DataFile, fields)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.Close()) }()
-
-	var (
-		groupStart int64
-		rows       keySet
-	)
-	for group, meta := range r.MetaData().RowGroups {
-		ranges, err := r.pagesWith(group, fields[0].Type, keys)
-		if err == nil && len(ranges) > 0 {
-			err = r.read(group, ranges, func(firstRow int64, columns []arrow.Array) error {
-				if err := rows.fill(columns); err != nil {
-					return err
+			candidates.match(&rows, func(row int32, k key) {
+				if replaces(k, f) {
+					f.deleted.Add(uint64(position) + uint64(row))
 				}
-				keys.match(&rows, func(row int32, k key) { found(groupStart+firstRow+int64(row), k) })
-				return nil
 			})
-		}
-		if err != nil {
-			return err
-		}
-		groupStart += meta.NumRows
-	}
-	return nil
+			return nil
+		})
+	})
 }
 
 // pagesWith returns the rows of a group that may hold one of keys, judging by the first column, of type t.

@@ -16,15 +16,12 @@ import (
 // boundLength is the length in characters, or bytes, to which a long bound is cut.
 const boundLength = 48
 
-// addMetrics takes a file's counts and bounds from its footer. iceberg-go's own
-// function skips row groups whose values were too long for statistics, and its
-// bounds then make engines miss rows.
+// addMetrics takes a file's counts and bounds from its footer, in which every column that has a value has both bounds.
 func addMetrics(b *iceberg.DataFileBuilder, fields []iceberg.NestedField, footer *metadata.FileMetaData) {
 	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lowers, uppers := map[int][]byte{}, map[int][]byte{}
 	for i, field := range fields {
 		var mins, maxes [][]byte
-		known := true
 		for _, group := range footer.RowGroups {
 			chunk := group.Columns[i].MetaData
 			sizes[field.ID] += chunk.TotalCompressedSize
@@ -32,23 +29,17 @@ func addMetrics(b *iceberg.DataFileBuilder, fields []iceberg.NestedField, footer
 			nulls[field.ID] += chunk.Statistics.GetNullCount()
 			if chunk.Statistics.GetNullCount() < chunk.NumValues {
 				lower, upper := chunkBounds(footer, field.Type, i, chunk.Statistics.MinValue, chunk.Statistics.MaxValue)
-				mins, maxes, known = append(mins, lower), append(maxes, upper), known && lower != nil && upper != nil
+				mins, maxes = append(mins, lower), append(maxes, upper)
 			}
 		}
 		if isFloating(field.Type) {
 			nans[field.ID] = 0 // SQL Server has no NaN.
 		}
-		if !known || len(mins) == 0 {
+		if len(mins) == 0 {
 			continue
 		}
 		compare := func(a, b []byte) int { return compareBounds(field.Type, a, b) }
-		lower, upper := slices.MinFunc(mins, compare), slices.MaxFunc(maxes, compare)
-		if field.ID != filePathField.ID { // Whole paths are what ties a delete file to its data file.
-			lower, upper = shorten(field.Type, lower, upper)
-		}
-		if lowers[field.ID] = lower; upper != nil {
-			uppers[field.ID] = upper
-		}
+		lowers[field.ID], uppers[field.ID] = shorten(field, slices.MinFunc(mins, compare), slices.MaxFunc(maxes, compare), boundLength)
 	}
 
 	splits := make([]int64, len(footer.RowGroups))
@@ -95,30 +86,32 @@ func compareBounds(t iceberg.Type, a, b []byte) int {
 	return bytes.Compare(encode(a), encode(b))
 }
 
-// shorten cuts long text and binary bounds so that they still hold. The upper one is nil if it cannot be cut.
-func shorten(t iceberg.Type, lower, upper []byte) (_, _ []byte) {
-	switch t.(type) {
-	case iceberg.StringType:
-		low, high := bytes.Runes(lower), bytes.Runes(upper)
-		low, high = shortenUnits(low, high, func(r rune) bool { return utf8.ValidRune(r + 1) })
-		if lower, upper = []byte(string(low)), []byte(string(high)); high == nil {
-			upper = nil
+// shorten cuts long text and binary bounds to a length, so that they still hold.
+func shorten(field iceberg.NestedField, lower, upper []byte, length int) (_, _ []byte) {
+	switch {
+	case field.ID == filePathField.ID: // Whole paths are what ties a delete file to its data file.
+	case field.Type.Equals(iceberg.PrimitiveTypes.String):
+		first := func(text []byte) []rune { return bytes.Runes(text[:min(len(text), utf8.UTFMax*(length+1))]) }
+		low := first(lower)
+		if raised := raise(first(upper), length, func(r rune) bool { return utf8.ValidRune(r + 1) }); raised != nil {
+			upper = []byte(string(raised))
 		}
-	case iceberg.BinaryType:
-		return shortenUnits(lower, upper, func(b byte) bool { return b < 0xFF })
+		lower = []byte(string(low[:min(len(low), length)]))
+	case field.Type.Equals(iceberg.PrimitiveTypes.Binary):
+		if raised := raise(upper, length, func(b byte) bool { return b < 0xFF }); raised != nil {
+			upper = raised
+		}
+		lower = lower[:min(len(lower), length)]
 	}
 	return lower, upper
 }
 
-func shortenUnits[T rune | byte](lower, upper []T, canRise func(T) bool) (_, _ []T) {
-	lower = lower[:min(len(lower), boundLength)]
-	if len(upper) <= boundLength {
-		return lower, upper
-	}
-	for i := boundLength - 1; i >= 0; i-- {
-		if canRise(upper[i]) {
-			return lower, append(upper[:i:i], upper[i]+1)
+// raise returns a value of at most length units that is above a longer one, or nil if there is no need or no way.
+func raise[T rune | byte](value []T, length int, canRise func(T) bool) []T {
+	for i := length - 1; i >= 0 && len(value) > length; i-- {
+		if canRise(value[i]) {
+			return append(value[:i:i], value[i]+1)
 		}
 	}
-	return lower, nil
+	return nil
 }

@@ -67,9 +67,41 @@ func openColumns(store Store, f iceberg.DataFile, fields []iceberg.NestedField) 
 	return r, nil
 }
 
+// useRows receives some rows of a file's columns, and the position of the first.
+type useRows func(position int64, columns []arrow.Array) error
+
+// readFile passes on the rows of each row group that choose picks.
+func readFile(store Store, f iceberg.DataFile, fields []iceberg.NestedField,
+	choose func(r *columnReader, group int) ([]rowRange, error), use useRows,
+) error {
+	r, err := openColumns(store, f, fields)
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", f.FilePath(), err)
+	}
+	defer r.Close()
+	var groupStart int64
+	for group, meta := range r.MetaData().RowGroups {
+		ranges, err := choose(r, group)
+		if err == nil && len(ranges) > 0 {
+			err = r.read(group, ranges, func(row int64, columns []arrow.Array) error { return use(groupStart+row, columns) })
+		}
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", f.FilePath(), err)
+		}
+		groupStart += meta.NumRows
+	}
+	return nil
+}
+
+func readWhole(store Store, f iceberg.DataFile, fields []iceberg.NestedField, use useRows) error {
+	return readFile(store, f, fields, func(r *columnReader, group int) ([]rowRange, error) {
+		return []rowRange{{0, r.MetaData().RowGroups[group].NumRows}}, nil
+	}, use)
+}
+
 // read decodes at least the given ascending ranges of one row group. A range may
 // start past 0 only if the columns have offset indexes.
-func (r *columnReader) read(group int, ranges []rowRange, use func(firstRow int64, columns []arrow.Array) error) error {
+func (r *columnReader) read(group int, ranges []rowRange, use useRows) error {
 	var wanted int64
 	for _, rows := range ranges {
 		wanted += rows.end - rows.start

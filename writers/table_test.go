@@ -26,6 +26,9 @@ type testTable struct {
 	layout  *Layout
 	files   []iceberg.DataFile
 	nextSeq int64
+	// floor and lastRound are for the next load.
+	floor     int64
+	lastRound bool
 
 	created, bytesRead atomic.Int64
 }
@@ -33,21 +36,21 @@ type testTable struct {
 // newTestTable has the columns k0, k1, ... as its key, then v0, v1, ...
 func newTestTable(t *testing.T, key []arrow.DataType, values ...arrow.DataType) *testTable {
 	var (
-		columns         []arrow.Field
-		ids, keyColumns []int
+		columns    []Column
+		fields     []arrow.Field
+		keyColumns []int
 	)
 	for i, typ := range slices.Concat(key, values) {
 		name := fmt.Sprint("v", i-len(key))
 		if i < len(key) {
 			name, keyColumns = fmt.Sprint("k", i), append(keyColumns, i)
 		}
-		columns, ids = append(columns, arrow.Field{Name: name, Type: typ, Nullable: true}), append(ids, i+1)
+		columns, fields = append(columns, Column{Name: name, Type: typ}), append(fields, arrow.Field{Name: name, Type: typ, Nullable: true})
 	}
-	schema, _, err := NewSchema(columns, keyColumns)
+	layout, err := NewLayout(iceberg.NewSchema(0), 0, columns, keyColumns, nil)
 	require.NoError(t, err)
-	layout, err := NewLayout(schema, columns, ids, keyColumns)
-	require.NoError(t, err)
-	return &testTable{T: t, MemFS: icebergio.NewMemFS(), schema: arrow.NewSchema(columns, nil), layout: layout, nextSeq: 1}
+	layout.OrderID = 1
+	return &testTable{T: t, MemFS: icebergio.NewMemFS(), schema: arrow.NewSchema(fields, nil), layout: layout, nextSeq: 1}
 }
 
 func (t *testTable) CreateData() (string, icebergio.FileWriter, error) {
@@ -100,9 +103,10 @@ func (t *testTable) load(batches ...arrow.RecordBatch) Result {
 	return t.commit(func(d *Delta) {
 		loader := d.NewLoader("0x01")
 		for _, batch := range batches {
-			require.NoError(t, loader.Add(t.Context(), batch))
+			require.NoError(t, loader.Add(batch))
 		}
 		require.NoError(t, loader.Close())
+		require.NoError(t, d.EndRound(t.Context(), t.floor, t.lastRound))
 	})
 }
 

@@ -1,7 +1,7 @@
 // Command sqlberg keeps Apache Iceberg tables equal to SQL Server tables.
 //
 // It exits with 0 when done, 1 after a failure that a rerun may cure, 2 for bad
-// usage or a bad manifest, and 3 when a person must decide.
+// usage or a bad manifest, 3 when a person must decide, and 4 when verify finds differences.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -41,10 +42,15 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		PersistentPreRun:  func(*cobra.Command, []string) { parsed = true },
+		PersistentPreRunE: func(_ *cobra.Command, args []string) error {
+			if parsed = true; slices.ContainsFunc(args, credentials.MatchString) {
+				return problem.Usage.Because("an argument is a connection string").Fix("give a database's address with --source")
+			}
+			return nil
+		},
 	}
 	asJSON := root.PersistentFlags().Bool("json", false, "print the result as JSON")
-	root.AddCommand(runCommand(asJSON), showCommand(asJSON))
+	root.AddCommand(runCommand(asJSON), verifyCommand(asJSON), reloadCommand(asJSON), showCommand(asJSON))
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -54,12 +60,12 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	if !parsed {
-		cause := credentials.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "://...")
+		cause := credentials.ReplaceAllString(strings.Join(strings.Fields(err.Error()), " "), "$1...")
 		err = problem.Usage.Because("%s", cause).Fix("see %s --help", command.CommandPath())
 	}
 	console.PrintError(stderr, err)
 	return int(problem.KindOf(err))
 }
 
-// credentials matches the rest of a URL, which the parser's errors quote when one is misplaced.
-var credentials = regexp.MustCompile(`://.*`)
+// credentials matches the rest of a connection string, which errors would quote when one is misplaced.
+var credentials = regexp.MustCompile(`(?i)(://|password\s*=|pwd\s*=).*`)

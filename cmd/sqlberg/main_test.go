@@ -15,7 +15,7 @@ import (
 	"github.com/sqlberg/sqlberg/testing/sqlsim"
 )
 
-const password = "Hunter2-secret"
+const password = fixtures.ReaderPassword
 
 type result struct {
 	code           int
@@ -30,7 +30,6 @@ func sqlberg(t *testing.T, args ...string) result {
 }
 
 func newShop(t *testing.T, config sqlsim.Config) *fixtures.Database {
-	config.SAPassword = password
 	db := fixtures.NewSimulated(t, config)
 	db.Exec(t, `CREATE TABLE dbo.Orders (Id int PRIMARY KEY, Total decimal(9,2), Note nvarchar(20), Placed datetime2(3), Hash varbinary(2));
 		CREATE TABLE dbo.Plain (Id int PRIMARY KEY);
@@ -41,7 +40,7 @@ func newShop(t *testing.T, config sqlsim.Config) *fixtures.Database {
 
 func TestRunAndShowFromFlags(t *testing.T) {
 	db, lake := newShop(t, sqlsim.Config{}), t.TempDir()
-	run := []string{"run", "--source", db.DSN, "--warehouse", lake, "--tables", "dbo.*,!dbo.Plain"}
+	run := []string{"run", "--source", db.DSN, "--warehouse", lake, "--tables", "!dbo.Pl*,dbo.*"}
 	target := strings.ToLower(db.Name) + ".dbo_orders"
 
 	first := sqlberg(t, run...)
@@ -106,7 +105,7 @@ func TestEachFailureIsOneLineWithItsWayOut(t *testing.T) {
 		line string
 	}{
 		{run(closed.String(), lake, "dbo.Orders"), 1, `cannot connect to SQL Server at 127.0.0.1:1: .*refused; check the host and port`},
-		{run(strings.Replace(db.DSN, password, password+"x", 1), lake, "dbo.Orders"), 2, `refused the login "sa"; check the user name and password`},
+		{run(strings.Replace(db.DSN, password, password+"x", 1), lake, "dbo.Orders"), 2, `refused the login "reader_\w+"; check the user name and password`},
 		{run(strings.Replace(db.DSN, db.Name, "Nope", 1), lake, "dbo.Orders"), 2, `will not open database "Nope" .*; check the database's name`},
 		{run(untrusted, lake, "dbo.Orders"), 2, `certificate .* is not trusted.*; add &certificate=`},
 		{run(db.DSN, lake, "dbo.Nope"), 2, `dbo.Nope: .* has no such table.*; check the name`},
@@ -114,7 +113,10 @@ func TestEachFailureIsOneLineWithItsWayOut(t *testing.T) {
 		{run(db.DSN, filepath.Join(file, "lake"), "dbo.Orders"), 2, `writing to the warehouse .* failed: .*; choose a folder`},
 		{[]string{"run", file}, 2, `typo.yaml:6: unknown key "targt" in a table; did you mean "target"\?`},
 		{[]string{"run", lake + ".yaml"}, 2, `cannot read the manifest.*; check its path`},
-		{[]string{"run", db.DSN}, 2, `must be a file, not a URL; give a database's address with --source`},
+		{[]string{"run", db.DSN}, 2, `is a connection string; give a database's address with --source`},
+		{[]string{"show", "--warehouse", lake, "Server=db1;Password=" + password}, 2, `is a connection string`},
+		{[]string{"Server=db1;Pwd=" + password}, 2, `unknown command`},
+		{[]string{"show", file}, 2, `show takes a manifest and a table.*; see sqlberg show --help`},
 		{[]string{"run"}, 2, `no manifest was given; name one, or add --source and --warehouse and --tables`},
 		{[]string{"run", "--sorce=" + db.DSN}, 2, `unknown flag: --sorce; see sqlberg run --help`},
 		{[]string{"run", "-source=" + db.DSN}, 2, `unknown shorthand flag.*; see sqlberg run --help`},

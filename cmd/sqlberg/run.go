@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -11,38 +13,85 @@ import (
 )
 
 func runCommand(asJSON *bool) *cobra.Command {
-	var request manifests.Request
-	command := &cobra.Command{
+	return pipelineCommand{
+		asJSON: asJSON,
+		print:  console.PrintSummary,
+		do: func(ctx context.Context, spec manifests.Pipeline, _ []string, options pipeline.Options) (pipeline.Report, error) {
+			return pipeline.Run(ctx, spec, options)
+		},
+	}.attach(&cobra.Command{
 		Use:   "run [FILE]",
 		Short: "Load what is missing, catch up with the changes, and exit",
 		Example: `  sqlberg run shop.yaml
   sqlberg run --source 'sqlserver://reader:PASSWORD@db1:1433?database=Shop' --warehouse ./lake --tables 'dbo.*'`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				request.File = args[0]
+	})
+}
+
+func reloadCommand(asJSON *bool) *cobra.Command {
+	return pipelineCommand{asJSON: asJSON, print: console.PrintSummary, do: pipeline.Reload}.attach(&cobra.Command{
+		Use:     "reload [FILE] TABLE...",
+		Short:   "Copy tables again, in place",
+		Example: "  sqlberg reload shop.yaml dbo.Orders dbo.Customers",
+		Args: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("tables") {
+				return cobra.MinimumNArgs(1)(command, args)
 			}
-			report, err := run(command, request)
-			if *asJSON {
-				return errors.Join(err, console.PrintSummaryJSON(command.OutOrStdout(), report, err))
-			}
-			return errors.Join(err, console.PrintSummary(command.OutOrStdout(), report))
+			return cobra.MinimumNArgs(2)(command, args)
 		},
+	})
+}
+
+func verifyCommand(asJSON *bool) *cobra.Command {
+	command := &cobra.Command{
+		Use:     "verify [FILE] [TABLE...]",
+		Short:   "Compare the lake with the source, row by row",
+		Example: "  sqlberg verify shop.yaml\n  sqlberg verify shop.yaml dbo.Orders --repair",
 	}
+	repair := command.Flags().Bool("repair", false, "mend the rows that differ")
+	return pipelineCommand{
+		asJSON: asJSON,
+		print:  console.PrintComparison,
+		do: func(ctx context.Context, spec manifests.Pipeline, tables []string, options pipeline.Options) (pipeline.Report, error) {
+			return pipeline.Verify(ctx, spec, tables, *repair, options)
+		},
+	}.attach(command)
+}
+
+// pipelineCommand is a command that takes a manifest, or flags in its place, and then perhaps some of its tables.
+type pipelineCommand struct {
+	asJSON *bool
+	do     func(ctx context.Context, spec manifests.Pipeline, tables []string, options pipeline.Options) (pipeline.Report, error)
+	print  func(io.Writer, pipeline.Report) error
+}
+
+func (p pipelineCommand) attach(command *cobra.Command) *cobra.Command {
+	var request manifests.Request
 	flags := command.Flags()
-	flags.StringVar(&request.Source, "source", "", "the database's `DSN`, as a sqlserver:// URL; replaces the manifest's source")
+	flags.StringVar(&request.Source, "source", "", "the database's `DSN`, as a sqlserver:// URL; replaces the manifest's address")
 	flags.StringVar(&request.Warehouse, "warehouse", "", "a local `DIR` for the tables and their catalog; replaces the manifest's sink")
 	flags.StringArrayVar(&request.Tables, "tables", nil, "without a manifest, the `TABLES` to mirror, such as 'dbo.*,sales.Orders,!dbo.tmp_*'")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) > 0 && (len(request.Tables) == 0 || command.Name() == "run") {
+			request.File, args = args[0], args[1:]
+		}
+		report, err := p.execute(command, request, args)
+		if *p.asJSON {
+			return errors.Join(err, console.PrintSummaryJSON(command.OutOrStdout(), report, err))
+		}
+		return errors.Join(err, p.print(command.OutOrStdout(), report))
+	}
 	return command
 }
 
-func run(command *cobra.Command, request manifests.Request) (pipeline.Report, error) {
+func (p pipelineCommand) execute(command *cobra.Command, request manifests.Request, tables []string) (pipeline.Report, error) {
 	spec, err := manifests.Load(request)
 	if err != nil {
 		return pipeline.Report{}, err
 	}
 	options, stopWatching := console.Watch(command.ErrOrStderr())
 	defer stopWatching()
-	report, err := pipeline.Run(command.Context(), spec, options)
+	options.Command = "sqlberg %s " + request.Arguments()
+	report, err := p.do(command.Context(), spec, tables, options)
 	return report, errors.Join(err, report.Err())
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
 
@@ -22,7 +24,12 @@ func showCommand(asJSON *bool) *cobra.Command {
 		Short: "Print the rows of a table in the lake",
 		Example: `  sqlberg show shop.yaml dbo.Customers
   sqlberg show --warehouse ./lake shop.dbo_customers --limit 10 --json`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) == 2 || len(args) == 1 && request.Warehouse != "" {
+				return nil
+			}
+			return errors.New("show takes a manifest and a table, or --warehouse and a table")
+		},
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 2 {
 				request.File = args[0]

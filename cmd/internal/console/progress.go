@@ -42,6 +42,8 @@ func (l *logLines) show(p pipeline.Progress) {
 	}
 	l.last[p.Table] = time.Now()
 	switch {
+	case p.Comparing:
+		l.log.Info("comparing", "table", p.Table, "rows_read", p.Copied)
 	case p.Estimate > 0 && p.Done:
 		l.log.Info("copied", "table", p.Table, "rows", p.Copied)
 	case p.Estimate > 0:
@@ -94,10 +96,12 @@ func (b *bars) show(p pipeline.Progress) {
 
 func describe(p pipeline.Progress) string {
 	switch {
+	case p.Comparing:
+		return numbers.Sprintf("rows read: %d", p.Copied)
 	case p.Estimate == 0:
-		return numbers.Sprintf("%d changes", p.Changes)
+		return numbers.Sprintf("changes: %d", p.Changes)
 	case p.Done:
-		return numbers.Sprintf("%d rows", p.Copied)
+		return numbers.Sprintf("rows: %d", p.Copied)
 	}
-	return numbers.Sprintf("%d of about %d rows", p.Copied, p.Estimate)
+	return numbers.Sprintf("rows: %d of about %d", p.Copied, p.Estimate)
 }

@@ -100,14 +100,7 @@ func (j *jsonRows) Rows(batch arrow.RecordBatch) error {
 			if i > 0 {
 				line = append(line, ',')
 			}
-			line = append(line, j.keys[i]...)
-			if column.IsNull(row) {
-				line = append(line, "null"...)
-			} else if text, quoted := cellText(column, row); quoted {
-				line = appendJSONString(line, text)
-			} else {
-				line = append(line, text...)
-			}
+			line = appendJSONCell(append(line, j.keys[i]...), column, row)
 		}
 		if _, err := j.out.Write(append(line, '}')); err != nil {
 			return err
@@ -121,6 +114,17 @@ func (j *jsonRows) End() error {
 		return err
 	}
 	return j.out.Flush()
+}
+
+func appendJSONCell(dst []byte, column arrow.Array, row int) []byte {
+	if column.IsNull(row) {
+		return append(dst, "null"...)
+	}
+	text, quoted := cellText(column, row)
+	if quoted {
+		return appendJSONString(dst, text)
+	}
+	return append(dst, text...)
 }
 
 func appendJSONString(dst []byte, s string) []byte {

@@ -21,8 +21,16 @@ func status(t pipeline.TableReport) string {
 	switch kind := problem.KindOf(t.Err); {
 	case kind == problem.Decision:
 		return "stopped"
+	case kind == problem.Difference:
+		return "different"
 	case kind != 0:
 		return "failed"
+	case t.Comparison != nil && t.Comparison.Repaired:
+		return "repaired"
+	case t.Comparison != nil:
+		return "equal"
+	case t.Unfinished:
+		return "unfinished"
 	case t.Commits == 0:
 		return "unchanged"
 	}
@@ -47,17 +55,19 @@ func PrintSummary(w io.Writer, report pipeline.Report) error {
 }
 
 type tableSummary struct {
-	Source  string     `json:"source"`
-	Target  string     `json:"target,omitempty"`
-	Status  string     `json:"status"`
-	Copied  int64      `json:"copied"`
-	Inserts int64      `json:"inserts"`
-	Updates int64      `json:"updates"`
-	Deletes int64      `json:"deletes"`
-	Commits int        `json:"commits"`
-	LSN     source.LSN `json:"lsn,omitzero"`
-	Seconds float64    `json:"seconds"`
-	Error   string     `json:"error,omitempty"`
+	Source     string             `json:"source"`
+	Target     string             `json:"target,omitempty"`
+	Status     string             `json:"status"`
+	Copied     int64              `json:"copied"`
+	Inserts    int64              `json:"inserts"`
+	Updates    int64              `json:"updates"`
+	Deletes    int64              `json:"deletes"`
+	Commits    int                `json:"commits"`
+	LSN        source.LSN         `json:"lsn,omitzero"`
+	Seconds    float64            `json:"seconds"`
+	Events     []string           `json:"events,omitempty"`
+	Comparison *comparisonSummary `json:"comparison,omitempty"`
+	Error      string             `json:"error,omitempty"`
 }
 
 // PrintSummaryJSON prints a run's report, and the errors that it ended with, as one object.
@@ -74,6 +84,7 @@ func PrintSummaryJSON(w io.Writer, report pipeline.Report, err error) error {
 		table := tableSummary{
 			Source: t.Source, Target: t.Target, Status: status(t),
 			Copied: t.Copied, Inserts: t.Inserts, Updates: t.Updates, Deletes: t.Deletes,
+			Events: t.Events, Comparison: summarizeComparison(t.Comparison),
 			Commits: t.Commits, LSN: t.LSN, Seconds: float64(t.Elapsed.Milliseconds()) / 1000,
 		}
 		if t.Err != nil {

@@ -1,0 +1,74 @@
+package catalog
+
+import (
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// Shape is what a table is, apart from its rows.
+type Shape struct {
+	Schema *iceberg.Schema
+	// Order is how the rows of each data file are sorted, if at all.
+	Order []table.SortField
+	// Origin is the caller's record of what the table mirrors, kept as JSON.
+	Origin any
+}
+
+func (s Shape) sortOrder(id int) (table.SortOrder, error) {
+	if len(s.Order) == 0 {
+		return table.UnsortedSortOrder, nil
+	}
+	return table.NewSortOrder(id, s.Order)
+}
+
+// Reshape gives the table a shape, which its next commit will carry, and returns the id of the
+// shape's sort order. Call it once. A default order that another engine chose stays while it can.
+func (t *Table) Reshape(shape Shape) (orderID int, err error) {
+	origin, err := encodeVersioned(shape.Origin)
+	if err != nil {
+		return 0, err
+	}
+	var updates []table.Update
+	if origin != t.metadata.Properties()[originProperty] {
+		updates = append(updates, table.NewSetPropertiesUpdate(iceberg.Properties{originProperty: origin}))
+	}
+	orderID, known := t.findOrder(shape.Order)
+	staleDefault := new(t.metadata.SortOrder()).CheckCompatibility(shape.Schema) != nil
+	if staleDefault { // No schema may lack a column of the default order, not even for a moment.
+		updates = append(updates, table.NewAddSortOrderUpdate(new(table.UnsortedSortOrder)), table.NewSetDefaultSortOrderUpdate(table.UnsortedSortOrderID))
+	}
+	if !shape.Schema.Equals(t.metadata.CurrentSchema()) {
+		updates = append(updates, table.NewAddSchemaUpdate(shape.Schema), table.NewSetCurrentSchemaUpdate(-1))
+	}
+	if len(shape.Order) > 0 && (staleDefault || !known) {
+		order, err := shape.sortOrder(orderID)
+		if err != nil {
+			return 0, err
+		}
+		updates = append(updates, table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(orderID))
+	}
+	if t.stagedUpdates = updates; len(updates) > 0 {
+		t.staged, err = table.UpdateTableMetadata(t.metadata, updates, "")
+	}
+	return orderID, err
+}
+
+// findOrder returns the id that an order has, or that it would get.
+func (t *Table) findOrder(fields []table.SortField) (id int, known bool) {
+	if len(fields) == 0 {
+		return table.UnsortedSortOrderID, true
+	}
+	for _, order := range t.metadata.SortOrders() {
+		var have []table.SortField
+		for _, field := range order.Fields() {
+			have = append(have, field)
+		}
+		if slices.EqualFunc(have, fields, table.SortField.Equals) {
+			return order.OrderID(), true
+		}
+		id = max(id, order.OrderID())
+	}
+	return id + 1, false
+}

@@ -1,0 +1,96 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/sqlberg/sqlberg/catalog"
+	"github.com/sqlberg/sqlberg/problem"
+	"github.com/sqlberg/sqlberg/source"
+)
+
+// backoffTicks are the pauses between attempts. With the usual tick they span the half minute of a failover.
+var backoffTicks = []int{1, 4, 16, 32, 64}
+
+const (
+	// maxConflicts is how many commits in a row may be lost to other writers.
+	maxConflicts = 20
+	// unreachableRetries is few, because a first connection that gets no answer is usually a wrong address.
+	unreachableRetries = 2
+)
+
+var errInterrupted = problem.Transient.Because("interrupted").Fix("run again to continue from the last commit")
+
+// backoff counts the failures of one piece of work.
+type backoff struct {
+	*run
+	about               []any
+	failures, conflicts int
+}
+
+// allows reports whether err deserves another attempt, having waited for it.
+func (b *backoff) allows(ctx context.Context, err error) bool {
+	if problem.KindOf(err) != problem.Transient || ctx.Err() != nil {
+		return false
+	}
+	var pause time.Duration
+	switch {
+	case errors.Is(err, catalog.ErrConflict):
+		if b.conflicts++; b.conflicts > maxConflicts {
+			return false
+		}
+		pause = rand.N(b.Tick)
+	case b.failures == len(backoffTicks), b.failures == unreachableRetries && errors.Is(err, source.ErrUnreachable):
+		return false
+	default:
+		pause = time.Duration(backoffTicks[b.failures])*b.Tick + rand.N(b.Tick)
+		b.failures++
+	}
+	if !errors.Is(err, source.ErrUnreachable) {
+		if explained, ok := errors.AsType[*problem.Error](err); ok {
+			err = explained.Cause
+		}
+		b.Log.Warn("trying again", append(b.about, "in", pause.Round(time.Millisecond), "after", err)...)
+	}
+	return source.Sleep(ctx, pause) == nil
+}
+
+// retry repeats an action while its failures may be passing ones.
+func (r *run) retry(ctx context.Context, action func() error) error {
+	for b := (backoff{run: r}); ; {
+		if err := action(); !b.allows(ctx, err) {
+			return err
+		}
+	}
+}
+
+// persist is retry for a table's step. It looks at the source again before each
+// further attempt, and a commit between two failures forgives those before it.
+func (m *mirror) persist(ctx context.Context, lookAgain, step func(context.Context) error) error {
+	b, commits := backoff{run: m.run, about: []any{"table", m.report.Source}}, m.report.Commits
+	err := step(ctx)
+	for b.allows(ctx, err) {
+		m.meter.finish(err)
+		if err = lookAgain(ctx); err == nil {
+			err = step(ctx)
+		}
+		if m.report.Commits > commits {
+			b.failures, b.conflicts, commits = 0, 0, m.report.Commits
+		}
+	}
+	return err
+}
+
+// headOnce samples a head when the first table asks for it.
+func (r *run) headOnce(ctx context.Context, sample func(context.Context) (source.Head, error)) func() (source.Head, error) {
+	return sync.OnceValues(func() (head source.Head, err error) {
+		err = r.retry(ctx, func() (err error) {
+			head, err = sample(ctx)
+			return err
+		})
+		return head, err
+	})
+}

@@ -1,0 +1,81 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sqlberg/sqlberg/catalog"
+	"github.com/sqlberg/sqlberg/manifests"
+	"github.com/sqlberg/sqlberg/problem"
+	"github.com/sqlberg/sqlberg/source"
+)
+
+// findVanished reports the lake tables that the spec still asks for but whose source is
+// gone. Under a wildcard they would otherwise go stale without a word.
+func (d *database) findVanished(ctx context.Context, all []*database) {
+	targets := map[catalog.Name]bool{}
+	for _, other := range all {
+		for _, m := range other.mirrors {
+			targets[m.target] = true
+		}
+	}
+	var names []catalog.Name
+	err := d.retry(ctx, func() (err error) {
+		names, err = d.catalog.List(ctx, d.namespace())
+		return err
+	})
+	if err != nil {
+		d.Log.Warn("cannot look for lake tables whose source is gone", "cause", err)
+	}
+	for _, name := range slices.DeleteFunc(names, func(n catalog.Name) bool { return targets[n] }) {
+		var from origin
+		// A table that cannot be read here may well be someone else's.
+		if table, err := d.catalog.Load(ctx, name); err != nil || table.Origin(&from) != nil || !d.lost(from) {
+			continue
+		}
+		// This says more than "no such table" does.
+		d.mirrors = slices.DeleteFunc(d.mirrors, func(m *mirror) bool {
+			return m.source == nil && m.report.Target == "" && from.matches(m.options.Pattern)
+		})
+		m := failed(d.sourceName(from.Schema, from.Table), d.errVanished(from, name))
+		m.report.Target = name.String()
+		d.mirrors = append(d.mirrors, m)
+	}
+}
+
+// lost reports whether the spec asks for a table that the database no longer has.
+func (d *database) lost(from origin) bool {
+	exists := slices.ContainsFunc(d.tables, func(t *source.Table) bool {
+		return strings.EqualFold(t.Schema, from.Schema) && strings.EqualFold(t.Name, from.Table)
+	})
+	if exists || !strings.EqualFold(from.Database, d.db.Name) {
+		return false
+	}
+	var wanted, leftOut bool
+	for _, entry := range d.spec.Tables {
+		if p := entry.Pattern; d.isMeantBy(p) && from.matches(p) {
+			if !p.Wildcard {
+				return !p.Exclude
+			}
+			wanted, leftOut = true, leftOut || p.Exclude
+		}
+	}
+	return wanted && !leftOut
+}
+
+func (d *database) errVanished(from origin, target catalog.Name) error {
+	leaveOut := "take it out of the tables, or add \"!" + d.sourceName(from.Schema, from.Table) + "\" to them, and " + target.String() + " stays as it is"
+	i := slices.IndexFunc(d.tables, func(t *source.Table) bool { return t.ObjectID == from.ObjectID })
+	if i < 0 {
+		return problem.Decision.Because("the table was dropped, or the login may no longer see it").Fix("%s", leaveOut)
+	}
+	renamed := d.sourceName(d.tables[i].Schema, d.tables[i].Name)
+	return problem.Decision.Because("the table was renamed to %s", renamed).
+		Fix("to go on, list it as {name: %q, target: %s}; or %s", renamed, target.Table, leaveOut)
+}
+
+// matches reports whether a pattern names the source table, in any database if it names none.
+func (o origin) matches(p manifests.Pattern) bool {
+	return (p.Database == "" || strings.EqualFold(p.Database, o.Database)) && p.Matches(o.Schema, o.Table)
+}

@@ -1,0 +1,156 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/sqlberg/sqlberg/problem"
+)
+
+// Head is the newest position that capture has reached, as seen at one moment.
+type Head struct {
+	Position
+	Identity Identity
+	// ServerTime is that moment by the server's clock, and seen by this process's.
+	ServerTime time.Time
+	seen       time.Time
+	committed  time.Time
+}
+
+const (
+	// stalledAge is twice the interval at which capture notes that an idle database is still idle.
+	stalledAge = 10 * time.Minute
+	// scanTicks spans two scans of the capture job at its usual pace, and startTicks its start.
+	scanTicks, startTicks = 48, 120
+)
+
+// Head returns how far capture has come, and fails if it has stalled.
+func (db *DB) Head(ctx context.Context) (Head, error) {
+	first, err := db.sampleHead(ctx)
+	if err != nil {
+		return first, err
+	}
+	head, patience := first, db.scanTicks()
+	if first.LSN == (LSN{}) {
+		patience = startTicks
+	} else if first.age() < stalledAge {
+		return first, nil
+	} else if scanned, known, err := db.scannedSince(ctx, localReading(first.ServerTime, first.Offset).Add(-stalledAge)); err != nil || scanned || !known && db.azure {
+		// Whether Azure SQL Database notes its idleness is not documented.
+		return first, err
+	}
+	// A head that is old but moves belongs to a capture job that is only behind.
+	moved, err := db.poll(ctx, patience, func() (_ bool, err error) {
+		head, err = db.sampleHead(ctx)
+		return head.LSN != first.LSN, err
+	})
+	if moved || err != nil {
+		return head, err
+	}
+	return head, db.errStalled(ctx, head)
+}
+
+func (db *DB) scanTicks() int {
+	if db.azure {
+		return 4 * scanTicks // It scans every 20 seconds instead of every five.
+	}
+	return scanTicks
+}
+
+func (h Head) age() time.Duration {
+	now := localReading(h.ServerTime, h.Offset)
+	return now.Sub(h.committed) - time.Duration(clockChange(h.committed, now))*time.Minute
+}
+
+func (db *DB) errStalled(ctx context.Context, head Head) error {
+	cause := "CDC capture has never run in database " + db.Name
+	if head.LSN != (LSN{}) {
+		cause = "CDC capture has stalled in database " + db.Name + ": its last sign of life was " + head.age().Round(time.Minute).String() + " ago"
+	}
+	var message string
+	if db.row(ctx, "SELECT TOP (1) error_message FROM sys.dm_cdc_errors ORDER BY entry_time DESC", nil, &message) == nil && message != "" {
+		cause += " (its last error: " + message + ")"
+	}
+	return problem.Decision.Because("%s", cause).
+		Fix("start SQL Server Agent and have a DBA run: USE %s; EXEC sys.sp_cdc_start_job (after a failover, first: EXEC sys.sp_cdc_add_job N'capture')", quoteName(db.Name))
+}
+
+// scannedSince reports whether capture has begun and finished a scan, which left nothing
+// to capture, since a reading of the server's clock. Few logins may know.
+func (db *DB) scannedSince(ctx context.Context, reading time.Time) (scanned, known bool, err error) {
+	// Empty scans in a row share one session, whose end moves on.
+	err = db.row(ctx, `
+		SELECT CASE WHEN EXISTS (
+			SELECT 1 FROM sys.dm_cdc_log_scan_sessions
+			WHERE session_id > 0 AND scan_phase = N'Done' AND error_count = 0 AND tran_count = 0 AND end_time > CONVERT(datetime, @p1, 126)
+		) THEN 1 ELSE 0 END`, []any{string(localTimeOf(reading))}, &scanned)
+	if isRefusal(err) {
+		return false, false, nil
+	}
+	return scanned, err == nil, err
+}
+
+// Now returns a Head with no position, for a database whose changes are not followed.
+func (db *DB) Now(ctx context.Context) (head Head, err error) {
+	err = db.row(ctx, "SELECT SYSDATETIMEOFFSET()", nil, &head.ServerTime)
+	_, seconds := head.ServerTime.Zone()
+	head.Offset = seconds / 60
+	return head, err
+}
+
+func (db *DB) sampleHead(ctx context.Context) (Head, error) {
+	head, err := db.Now(ctx)
+	if err != nil {
+		return head, err
+	}
+	if head.Identity, err = db.identity(ctx); err != nil {
+		return head, err
+	}
+	head, err = db.headAt(ctx, head, LSN{0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF})
+	head.seen = time.Now()
+	return head, err
+}
+
+// headAt returns head moved to the last commit at or below an LSN.
+func (db *DB) headAt(ctx context.Context, head Head, limit LSN) (Head, error) {
+	head.LSN, head.Time = LSN{}, ""
+	err := db.each(ctx, "SELECT TOP (1) start_lsn, tran_end_time FROM cdc.lsn_time_mapping WHERE start_lsn <= @p1 ORDER BY start_lsn DESC",
+		[]any{limit[:]}, []any{&head.LSN, &head.committed}, func() { head.Time = localTimeOf(head.committed) })
+	return head, err
+}
+
+// Settle waits until every commit up to head is visible to chunk reads. Capture
+// reads the log, and so may see a commit a moment before readers of row versions do.
+func (db *DB) Settle(ctx context.Context, head Head) error {
+	if !db.versioned {
+		return nil
+	}
+	return Sleep(ctx, time.Until(head.seen.Add(4*db.tick)))
+}
+
+// Fence returns a head that has every commit made before the call. Without proof of that,
+// it waits until capture has stood still for two scans, as it does when there is nothing to capture.
+func (db *DB) Fence(ctx context.Context) (Head, error) {
+	const patienceTicks = 2400
+	start, err := db.sampleHead(ctx)
+	if err != nil {
+		return start, err
+	}
+	head, still, called := start, 0, localReading(start.ServerTime, start.Offset)
+	passed, err := db.poll(ctx, patienceTicks, func() (bool, error) {
+		scanned, _, err := db.scannedSince(ctx, called.Add(db.tick))
+		if err != nil {
+			return false, err
+		}
+		previous := head.LSN
+		if head, err = db.sampleHead(ctx); head.LSN != previous {
+			still = 0
+		}
+		still++
+		return scanned || head.committed.After(called) || still > db.scanTicks(), err
+	})
+	if err == nil && !passed {
+		err = problem.Transient.Because("CDC capture is %s behind", head.age().Round(time.Second)).Fix("run again when it has caught up")
+	}
+	return head, err
+}
