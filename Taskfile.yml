@@ -43,6 +43,18 @@ tasks:
       # The test cache cannot see the sources of the binary that these tests build.
       - go test -tags e2e -count=1 -timeout 15m -v {{.CLI_ARGS}} ./testing/e2e/...
 
+  soak:
+    desc: Run 10,000 random histories and kill the real binary 1,000 times (task soak -- -seed 50000)
+    cmds:
+      - go test -count=1 -timeout 3h -v ./testing/model -histories 10000 -kills 1000 {{.CLI_ARGS}}
+
+  fuzz:
+    desc: Fuzz the row tap and the readers of a table's stored state, for a minute each
+    cmds:
+      - go test ./source/rowtap -run '^$' -fuzz FuzzReply -fuzztime 1m
+      - go test ./catalog -run '^$' -fuzz FuzzCheckpoint -fuzztime 1m
+      - go test ./pipeline -run '^$' -fuzz FuzzState -fuzztime 1m
+
   bench:
     desc: Measure the real binary beside a plain Go baseline (task bench -- -help)
     deps: [build]

@@ -1,0 +1,274 @@
+package model
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	_ "time/tzdata"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sqlberg/sqlberg/manifests"
+	"github.com/sqlberg/sqlberg/pipeline"
+	"github.com/sqlberg/sqlberg/problem"
+	"github.com/sqlberg/sqlberg/testing/fixtures"
+	"github.com/sqlberg/sqlberg/testing/sqlsim"
+)
+
+// world is one source table, its lake, and what the judge knows of them.
+type world struct {
+	*trial
+	total *tally
+	db    *fixtures.Database
+	spec  manifests.Pipeline
+
+	key       keyShape
+	columns   []column
+	manageCDC bool
+	options   manifests.Options
+
+	inserted, enabled int
+	altered           map[string]bool
+	backedUp          bool
+	hasRunSinceEnable bool
+
+	// mayReload and mayStop say that something has happened, since the lake was last equal, that excuses those.
+	// A reload is always right in the end, and without this it could hide any fault.
+	mayReload, mayStop bool
+	// pastStates is the source's states since the lake was last equal, of which it must be one. It is nil if that need not hold.
+	pastStates map[string]bool
+	lastEqual  fixtures.Table
+
+	// acting is held by whatever interferes with a run.
+	acting sync.Mutex
+}
+
+func newWorld(t *trial, seed uint64, total *tally) *world {
+	r := rand.New(rand.NewPCG(seed, 2))
+	zone, err := time.LoadLocation(pick(r, "America/New_York", "Asia/Kolkata", "Australia/Sydney"))
+	require.NoError(t, err)
+	w := &world{trial: t, total: total, key: pick(r, keyShapes...), manageCDC: r.IntN(3) == 0, altered: map[string]bool{}}
+	w.db = fixtures.NewSimulated(t, sqlsim.Config{TimeZone: zone, Seed: seed, CaptureInterval: -1})
+	w.spec.Sink.Warehouse, err = os.MkdirTemp("", "sqlberg-model-")
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, os.RemoveAll(w.spec.Sink.Warehouse)) })
+	w.spec.Sink.Namespace = "model"
+
+	w.createTable(r)
+	if w.spec.Source = (manifests.Source{Address: w.db.DSN, ManageCDC: w.manageCDC}); w.manageCDC {
+		w.spec.Source.Address = w.db.AdminDSN
+		w.exec("EXEC sys.sp_configure N'max text repl size', -1; RECONFIGURE")
+	} else {
+		w.exec("EXEC sys.sp_cdc_enable_db")
+		w.enable()
+	}
+	w.changeSettings(r)
+	return w
+}
+
+func (w *world) changeSettings(r *rand.Rand) {
+	w.options = manifests.Options{
+		ChunkRows:        pick[int64](r, 0, 1, 1, 2, 7),
+		MaxEvents:        pick[int64](r, 0, 0, 1, 10),
+		MaxDuration:      pick[time.Duration](r, 0, 0, 0, 1),
+		SnapshotDuration: pick[time.Duration](r, 0, 0, 1),
+		StopOnGap:        r.IntN(4) == 0,
+	}
+	w.mayStop = w.mayStop || w.mayReload && w.options.StopOnGap
+	if r.IntN(6) == 0 {
+		now, err := time.Parse(time.RFC3339, w.strings("SELECT SYSDATETIMEOFFSET()")[0])
+		require.NoError(w, err)
+		w.options.ReplayFrom = now.Add(-time.Duration(r.IntN(50)) * time.Millisecond).UTC()
+		w.pastStates, w.mayReload = nil, w.mayReload || len(w.altered) > 0
+		w.hasRunSinceEnable = false
+	}
+	w.Logf("%+v", w.options)
+}
+
+type command func(context.Context, manifests.Pipeline, pipeline.Options) (pipeline.Report, error)
+
+func reloadCommand(ctx context.Context, spec manifests.Pipeline, options pipeline.Options) (pipeline.Report, error) {
+	return pipeline.Reload(ctx, spec, []string{"dbo.T"}, options)
+}
+
+func verifyCommand(repair bool) command {
+	return func(ctx context.Context, spec manifests.Pipeline, options pipeline.Options) (pipeline.Report, error) {
+		return pipeline.Verify(ctx, spec, nil, repair, options)
+	}
+}
+
+type logWriter struct{ *trial }
+
+func (l logWriter) Write(line []byte) (int, error) {
+	_, text, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
+	l.Logf("   %.400s", text)
+	return len(line), nil
+}
+
+// execute runs a command, and returns its one table's report with any error in it.
+func (w *world) execute(ctx context.Context, do command, table manifests.Options, options pipeline.Options) pipeline.TableReport {
+	spec := w.spec
+	pattern, _ := manifests.ParsePattern("dbo.T")
+	spec.Tables = []manifests.Table{{Pattern: pattern, Options: table}}
+	options.Tick, options.Log = time.Microsecond, slog.New(slog.NewTextHandler(logWriter{w.trial}, nil))
+	report, err := do(ctx, spec, options)
+	if err != nil {
+		report.Tables = []pipeline.TableReport{{Err: err}}
+	}
+	t := report.Tables[0]
+	w.Logf("   => copied %d, %+v, %d commits, LSN %s, unfinished %t, error %v", t.Copied, t.Changes, t.Commits, t.LSN, t.Unfinished, t.Err)
+	w.total.add(fmt.Sprint("exit ", problem.KindOf(t.Err)))
+	return t
+}
+
+// judge checks what must hold after any run, however it ended.
+func (w *world) judge(t pipeline.TableReport) {
+	for _, event := range t.Events {
+		w.total.add(strings.Fields(event)[0])
+		if strings.HasPrefix(event, "reload") && !strings.HasPrefix(event, "reload: requested") && !w.mayReload {
+			w.Fatalf("a reload for no reason: %s", event)
+		}
+	}
+	switch problem.KindOf(t.Err) {
+	case problem.Decision:
+		if !w.mayStop && !strings.Contains(t.Err.Error(), "sp_cdc_start_job") && !strings.Contains(t.Err.Error(), "start over") {
+			w.Fatalf("a stop for no reason: %v", t.Err)
+		}
+	case problem.Usage, problem.Difference:
+		w.Fatalf("%v", t.Err)
+	}
+	w.judgeLake()
+}
+
+func (w *world) judgeLake() {
+	lake, exists := w.lake()
+	if !exists || w.key.constraint == "" {
+		return
+	}
+	seen := map[string]bool{}
+	for _, row := range lake.Rows {
+		key := fmt.Sprintf("%q", row[:len(w.key.columns)])
+		require.False(w, seen[key], "the key %s is in the lake twice", key)
+		seen[key] = true
+	}
+	if w.pastStates != nil && !w.mayReload {
+		w.total.add("past states checked")
+		require.True(w, w.pastStates[fingerprint(lake, lake)], "the lake is in a state that the source never had")
+	}
+}
+
+// remember notes the source's state between two transactions.
+func (w *world) remember() {
+	if w.pastStates != nil {
+		w.pastStates[fingerprint(w.source(), w.lastEqual)] = true
+	}
+}
+
+// fingerprint is of the columns that like has.
+func fingerprint(table, like fixtures.Table) string {
+	var rows []string
+	for _, row := range table.Select(like.Names()...).Rows {
+		rows = append(rows, fmt.Sprintf("%q", row))
+	}
+	return strings.Join(slices.Sorted(slices.Values(rows)), "\n")
+}
+
+func (w *world) source() fixtures.Table {
+	if w.key.constraint == "" {
+		return w.db.Read(w, "dbo.T")
+	}
+	return w.db.Read(w, "dbo.T", w.key.columns...)
+}
+
+// onQuery calls before ahead of each of sqlberg's queries.
+func (w *world) onQuery(before func(sql string)) {
+	w.db.Simulator.OnQuery(func(sql string) {
+		if !fixtures.IsOwnQuery(sql) {
+			before(sql)
+		}
+	})
+}
+
+// keepCapturing lets capture run whenever sqlberg asks how far it has come.
+func (w *world) keepCapturing() (stop func()) {
+	w.onQuery(func(sql string) {
+		if strings.Contains(sql, "SYSDATETIMEOFFSET") {
+			_ = w.db.Simulator.Exec(w.db.Name, "EXEC sys.sp_cdc_scan") // It fails until CDC is enabled.
+		}
+	})
+	return func() { w.db.Simulator.OnQuery(nil) }
+}
+
+// quietRun runs with no faults, limits or writes. The lake must then equal the
+// source, or the table must stop unchanged and be set right by a reload.
+func (w *world) quietRun(*rand.Rand) {
+	w.exec("EXEC sys.sp_cdc_scan", notEnabled)
+	defer w.keepCapturing()()
+	options := manifests.Options{ChunkRows: w.options.ChunkRows, StopOnGap: w.options.StopOnGap, ReplayFrom: w.options.ReplayFrom}
+	before := w.lakeHead()
+	t := w.execute(w.Context(), pipeline.Run, options, pipeline.Options{})
+	if w.judge(t); problem.KindOf(t.Err) == problem.Decision {
+		require.ErrorContains(w, t.Err, "sqlberg reload FILE dbo.T")
+		require.Equal(w, before, w.lakeHead(), "a stop must leave the table as it was")
+		t = w.execute(w.Context(), reloadCommand, options, pipeline.Options{})
+	}
+	require.NoError(w, t.Err)
+	w.requireEqual()
+}
+
+func (w *world) requireEqual() {
+	lake, _ := w.lake()
+	want := w.source().Select(w.capturedColumns()...)
+	fixtures.RequireEqual(w, want, lake, "dbo.T")
+	w.total.add("equal")
+	w.mayReload, w.mayStop, w.hasRunSinceEnable = false, false, true
+	w.lastEqual, w.pastStates = want, map[string]bool{fingerprint(want, want): true}
+}
+
+func (w *world) reload(r *rand.Rand) {
+	w.pastStates = nil
+	w.interfere(r, reloadCommand)
+}
+
+func (w *world) faultyRun(r *rand.Rand) { w.interfere(r, pipeline.Run) }
+
+func (w *world) twoRuns(*rand.Rand) {
+	defer w.keepCapturing()()
+	var (
+		runs    sync.WaitGroup
+		reports [2]pipeline.TableReport
+	)
+	for i := range reports {
+		runs.Go(func() { reports[i] = w.execute(w.Context(), pipeline.Run, w.options, pipeline.Options{}) })
+	}
+	runs.Wait()
+	for _, t := range reports {
+		w.judge(t)
+	}
+}
+
+// verify must raise no alarm, whatever is written meanwhile.
+func (w *world) verify(r *rand.Rand) {
+	w.quietRun(r)
+	w.transaction(r)
+	var queries int
+	w.onQuery(func(sql string) {
+		w.acting.Lock()
+		defer w.acting.Unlock()
+		if queries++; queries < 200 && r.IntN(8) == 0 {
+			w.transaction(r)
+		}
+		if r.IntN(4) == 0 {
+			_ = w.db.Simulator.Exec(w.db.Name, "EXEC sys.sp_cdc_scan")
+		}
+	})
+	defer w.db.Simulator.OnQuery(nil)
+	w.pastStates = nil
+	require.NoError(w, w.execute(w.Context(), verifyCommand(false), manifests.Options{ChunkRows: w.options.ChunkRows}, pipeline.Options{}).Err)
+}
