@@ -22,7 +22,7 @@ func runCases(opts options) error {
 	defer os.RemoveAll(dir)
 	b := &bench{opts, dir, filepath.Join(dir, "out"), newReport(os.Stdout, opts.repeats)}
 
-	if b.wants("load", "changes", "idle") {
+	if b.wants("load", "changes", "idle", "verify") {
 		if err := withSource(b.rows, false, b.plainCases); err != nil {
 			return err
 		}
@@ -33,7 +33,12 @@ func runCases(opts options) error {
 		}
 	}
 	if b.wants("large") {
-		if err := withSource(b.largeRows, false, func(s *source) error { return b.loadAlone(s, "load, large", 1) }); err != nil {
+		if err := withSource(b.largeRows, false, b.largeCases); err != nil {
+			return err
+		}
+	}
+	if b.wants("transaction") {
+		if err := withSource(b.transactionRows, false, b.oneTransaction); err != nil {
 			return err
 		}
 	}
@@ -56,6 +61,57 @@ func (b *bench) plainCases(s *source) error {
 	if err == nil && b.wants("idle") {
 		err = b.idle(s)
 	}
+	if err == nil && b.wants("verify") {
+		err = b.verify(s, "verify", b.repeats)
+	}
+	return err
+}
+
+func (b *bench) largeCases(s *source) error {
+	if err := b.loadAlone(s, "load, large", 1); err != nil || !b.wants("verify") {
+		return err
+	}
+	return b.verify(s, "verify, large", 1)
+}
+
+func (b *bench) verify(s *source, name string, repeats int) error {
+	r, err := repeat(repeats, func() (result, error) { return b.command(s, "verify") })
+	if r.bytes = 0; err == nil {
+		b.report.load(name, r)
+	}
+	return err
+}
+
+func (b *bench) oneTransaction(s *source) error {
+	if _, err := b.load(s); err != nil {
+		return err
+	}
+	loaded, err := readFooters(b.out)
+	if err != nil {
+		return err
+	}
+	commits := func() int {
+		lists, _ := filepath.Glob(filepath.Join(b.out, "*", "*", "metadata", "snap-*"))
+		return len(lists)
+	}
+	before := commits()
+	if err := s.server.Exec(database, "UPDATE dbo.lineitem SET l_quantity = l_quantity + 1; EXEC sys.sp_cdc_scan"); err != nil {
+		return err
+	}
+	// The old files stay in the folder, so verify is the judge of the rows.
+	var r result
+	if r.usage, err = measure(b.arguments(s, "run")...); err != nil {
+		return err
+	}
+	if n := commits() - before; n != 1 {
+		return fmt.Errorf("one transaction arrived in %d commits", n)
+	}
+	if _, err := measure(b.arguments(s, "verify")...); err != nil {
+		return err
+	}
+	r.contents, err = readFooters(b.out)
+	r.rows, r.bytes = r.rows-loaded.rows, r.bytes-loaded.bytes
+	b.report.load("transaction", r)
 	return err
 }
 
@@ -145,8 +201,14 @@ func (b *bench) load(s *source) (result, error) {
 	return b.sync(s)
 }
 
-func (b *bench) sync(s *source) (result, error) {
-	return b.measureAndCheck(s, b.sqlberg, "run", "--source", s.dsn, "--warehouse", b.out, "--tables", "dbo.*")
+func (b *bench) sync(s *source) (result, error) { return b.command(s, "run") }
+
+func (b *bench) command(s *source, name string) (result, error) {
+	return b.measureAndCheck(s, b.arguments(s, name)...)
+}
+
+func (b *bench) arguments(s *source, command string) []string {
+	return []string{b.sqlberg, command, "--source", s.dsn, "--warehouse", b.out, "--tables", "dbo.*"}
 }
 
 func (b *bench) measureAndCheck(s *source, command ...string) (r result, err error) {

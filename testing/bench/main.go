@@ -15,14 +15,14 @@ import (
 	"strings"
 )
 
-var allCases = []string{"load", "changes", "idle", "tls", "large"}
+var allCases = []string{"load", "changes", "idle", "verify", "tls", "large", "transaction"}
 
 type options struct {
-	sqlberg         string
-	cases           []string
-	rows, largeRows int
-	changes         int
-	repeats         int
+	sqlberg                          string
+	cases                            []string
+	rows, largeRows, transactionRows int
+	changes                          int
+	repeats                          int
 }
 
 func main() {
@@ -52,8 +52,9 @@ func parseOptions(args []string) (options, error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&opts.sqlberg, "sqlberg", "bin/sqlberg", "the binary to measure")
 	cases := flags.String("cases", strings.Join(allCases, ","), "what to measure")
-	flags.IntVar(&opts.rows, "rows", 2_000_000, "rows in every case but large")
+	flags.IntVar(&opts.rows, "rows", 2_000_000, "rows in the cases that are repeated")
 	flags.IntVar(&opts.largeRows, "large-rows", 20_000_000, "rows in the large case, which runs once")
+	flags.IntVar(&opts.transactionRows, "transaction-rows", 10_000_000, "rows that one transaction updates in the transaction case, which runs once")
 	flags.IntVar(&opts.changes, "changes", 10, "changes to catch up with, as a percentage of rows: 5, 10, ... 100")
 	flags.IntVar(&opts.repeats, "repeats", 3, "runs of each case")
 	if err := flags.Parse(args); err != nil {
@@ -68,8 +69,8 @@ func parseOptions(args []string) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return opts, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case min(opts.rows, opts.largeRows, opts.repeats) < 1:
-		return opts, errors.New("-rows, -large-rows and -repeats must be positive")
+	case min(opts.rows, opts.largeRows, opts.transactionRows, opts.repeats) < 1:
+		return opts, errors.New("counts of rows and repeats must be positive")
 	case opts.changes < 5 || opts.changes > 100 || opts.changes%5 != 0:
 		return opts, errors.New("-changes must be one of 5, 10, ... 100")
 	}

@@ -22,14 +22,14 @@ type report struct {
 }
 
 func newReport(w io.Writer, repeats int) *report {
-	fmt.Fprintf(w, "%s/%s, %d cores, %s; median times and highest peak of %d runs (large: 1)\n\n",
+	fmt.Fprintf(w, "%s/%s, %d cores, %s; median times and highest peak of %d runs (large and transaction: 1)\n\n",
 		runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), repeats)
-	fmt.Fprintf(w, "%-12s %10s %8s %8s %9s %14s\n", "case", "rows", "CPU s", "wall s", "peak MiB", "Parquet bytes")
+	fmt.Fprintf(w, "%-13s %10s %8s %8s %9s %14s\n", "case", "rows", "CPU s", "wall s", "peak MiB", "Parquet bytes")
 	return &report{w: w}
 }
 
 func (p *report) line(name string, r result, note string) {
-	fmt.Fprintln(p.w, strings.TrimSpace(fmt.Sprintf("%-12s %10d %8.2f %8.2f %9d %14d  %s",
+	fmt.Fprintln(p.w, strings.TrimSpace(fmt.Sprintf("%-13s %10d %8.2f %8.2f %9d %14d  %s",
 		name, r.rows, r.CPU.Seconds(), r.Wall.Seconds(), r.PeakRSS/mebibyte, r.bytes, note)))
 }
 
@@ -44,7 +44,7 @@ func (p *report) comparison(baseline, load result) {
 	p.target(size <= maxSizeRatio, "load: %.3f of the baseline's file size (at most %.2f)", size, maxSizeRatio)
 	p.line("baseline", baseline, "")
 	p.load("load", load)
-	fmt.Fprintf(p.w, "%-23s %8.3f %8.3f %9.3f %14.3f\n", "load / baseline",
+	fmt.Fprintf(p.w, "%-24s %8.3f %8.3f %9.3f %14.3f\n", "load / baseline",
 		cpu, ratio(load.Wall, baseline.Wall), ratio(load.PeakRSS, baseline.PeakRSS), size)
 }
 

@@ -21,7 +21,7 @@ import (
 // mirror is a source database and a manifest that mirrors its dbo schema to MinIO and PostgreSQL.
 type mirror struct {
 	*fixtures.Database
-	dir string
+	dir, manifest string
 }
 
 const manifest = `name: %s
@@ -34,6 +34,7 @@ spec:
     warehouse: %s
     catalog: {type: sql, name: %s, uri: %q}
     properties: {%s}
+  defaults: {%s}
   tables:
     - dbo.*
 `
@@ -42,7 +43,7 @@ spec:
 // chooses its own.
 func newMirror(t *testing.T, script string, chunkSize int, tables ...string) *mirror {
 	t.Helper()
-	m := &mirror{fixtures.NewDatabase(t), t.TempDir()}
+	m := &mirror{Database: fixtures.NewDatabase(t), dir: t.TempDir()}
 	m.Exec(t, script)
 	m.EnableCDC(t, tables...)
 
@@ -50,14 +51,23 @@ func newMirror(t *testing.T, script string, chunkSize int, tables ...string) *mi
 	for name, value := range stack.S3Properties() {
 		properties = append(properties, fmt.Sprintf("%s: %q", name, value))
 	}
-	text := fmt.Sprintf(manifest, fixtures.LakeName(m.Name), m.DSN,
-		services.Warehouse, services.CatalogName, stack.CatalogURI(), strings.Join(properties, ", "))
+	var defaults string
 	if chunkSize > 0 {
-		text += fmt.Sprintf("  defaults: {snapshot_chunk_size: %d}\n", chunkSize)
+		defaults = fmt.Sprint("snapshot_chunk_size: ", chunkSize)
 	}
-	require.NoError(t, os.WriteFile(filepath.Join(m.dir, "mirror.yaml"), []byte(text), 0o600))
+	m.appendToManifest(t, fmt.Sprintf(manifest, m.namespace(), m.DSN,
+		services.Warehouse, services.CatalogName, stack.CatalogURI(), strings.Join(properties, ", "), defaults))
 	return m
 }
+
+// appendToManifest adds lines at its end, which is the list of tables.
+func (m *mirror) appendToManifest(t *testing.T, lines string) {
+	t.Helper()
+	m.manifest += lines
+	require.NoError(t, os.WriteFile(filepath.Join(m.dir, "mirror.yaml"), []byte(m.manifest), 0o600))
+}
+
+func (m *mirror) namespace() string { return fixtures.LakeName(m.Name) }
 
 // sync brings the lake up to everything committed so far.
 func (m *mirror) sync(t *testing.T) {
@@ -68,7 +78,7 @@ func (m *mirror) sync(t *testing.T) {
 
 // lakeTable is the namespace.table that mirrors a source table.
 func (m *mirror) lakeTable(table string) string {
-	return fixtures.LakeName(m.Name) + "." + fixtures.LakeName(table)
+	return m.namespace() + "." + fixtures.LakeName(table)
 }
 
 // sqlberg runs the binary in dir and requires exit code 0.
