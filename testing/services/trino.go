@@ -25,6 +25,7 @@ web-ui.enabled=false
 
 const trinoCatalog = `connector.name=iceberg
 iceberg.catalog.type=jdbc
+iceberg.expire_snapshots.min-retention=0s
 iceberg.jdbc-catalog.catalog-name=` + CatalogName + `
 iceberg.jdbc-catalog.driver-class=org.postgresql.Driver
 iceberg.jdbc-catalog.connection-url=jdbc:postgresql://%s/postgres
