@@ -2,9 +2,7 @@ package catalog
 
 import (
 	"context"
-	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
@@ -43,39 +41,6 @@ func (t *Table) Schema() *iceberg.Schema { return t.metadata.CurrentSchema() }
 
 // LastFieldID returns the highest field id that the table has ever given out.
 func (t *Table) LastFieldID() int { return t.metadata.LastColumnID() }
-
-// Notes returns the notes of the head and its ancestors, oldest first.
-func (t *Table) Notes() (notes []map[string]string) {
-	for _, snapshot := range slices.Backward(t.ancestry()) {
-		if snapshot.Summary != nil {
-			notes = append(notes, snapshot.Summary.Properties)
-		}
-	}
-	return notes
-}
-
-// Scan reads the table with iceberg-go's own scanner, which shares no code with
-// sqlberg's writers. A limit of 0 reads every row.
-func (t *Table) Scan(ctx context.Context, limit int64, use func(arrow.RecordBatch) error) error {
-	files := func(context.Context) (icebergio.IO, error) { return t.files, nil }
-	var options []table.ScanOption
-	if limit > 0 {
-		options = append(options, table.WithLimit(limit))
-	}
-	_, batches, err := table.New(t.Name.identifier(), t.metadata, "", files, nil).Scan(options...).ToArrowRecords(ctx)
-	if err != nil {
-		return t.catalog.explain("reading "+t.Name.String(), err)
-	}
-	for batch, err := range batches {
-		if err != nil {
-			return t.catalog.explain("reading "+t.Name.String(), err)
-		}
-		if err := use(batch); err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
-}
 
 // checkWritable refuses a table that another engine has given a shape that commits here would get wrong.
 func (t *Table) checkWritable() error {

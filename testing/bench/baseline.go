@@ -52,7 +52,8 @@ func baseline(dsn, path string) error {
 		return err
 	}
 	defer db.Close()
-	rows, err := db.Query("SELECT * FROM dbo.lineitem")
+	// A real server would scan in this order anyway; the simulator shuffles, which compresses worse.
+	rows, err := db.Query("SELECT * FROM dbo.lineitem ORDER BY l_orderkey, l_linenumber")
 	if err != nil {
 		return err
 	}
