@@ -234,12 +234,20 @@ func TestTheCheckpointFollowsTheRows(t *testing.T) {
 	outside(t, orders, setMain(older))
 	requireCheckpoint(t, orders, "1", 200) // A rollback replays, but sequence numbers do not go back.
 
-	outside(t, orders, table.NewRemoveSnapshotsUpdate(ours, false))
-	_, err := reload(t, orders).Checkpoint()
-	require.ErrorIs(t, err, ErrNoCheckpoint, "the property is ahead of these rows")
-
+	// Earlier metadata files remember what has expired, also when the rollback is buried under another commit.
+	outsideSnapshot(t, orders)
+	buried := reload(t, orders).metadata.CurrentSnapshot().SnapshotID
+	outside(t, orders, table.NewRemoveSnapshotsUpdate(append(ours, older), false))
+	requireCheckpoint(t, orders, "1", 200)
 	outside(t, orders, setMain(newest))
 	requireCheckpoint(t, orders, "2", 200)
+
+	outside(t, orders, setMain(buried))
+	for entry := range reload(t, orders).metadata.PreviousFiles() {
+		require.NoError(t, orders.files.Remove(entry.MetadataFile))
+	}
+	_, err := reload(t, orders).Checkpoint()
+	require.ErrorIs(t, err, ErrNoCheckpoint, "the property is ahead of these rows")
 }
 
 func TestUnreadableStateStopsTheTable(t *testing.T) {
@@ -390,7 +398,7 @@ func TestThrottledUploadsAreRetried(t *testing.T) {
 }
 
 func FuzzCheckpoint(f *testing.F) {
-	f.Add(`{"version":1,"state":{"progress":{"a":[1]},"next_seq":7,"sequence":2}}`)
+	f.Add(`{"version":1,"state":{"progress":{"a":[1]},"next_seq":7,"snapshot":2}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var checkpoint Checkpoint
 		if err := (&Table{}).decodeVersioned(checkpointKey, text, &checkpoint); err != nil {

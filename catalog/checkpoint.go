@@ -1,10 +1,15 @@
 package catalog
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"iter"
+	"slices"
 
+	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/sqlberg/sqlberg/problem"
@@ -34,8 +39,8 @@ type Checkpoint struct {
 	Progress json.RawMessage `json:"progress"`
 	// NextSeq never goes back, not even when the table is rolled back.
 	NextSeq int64 `json:"next_seq"`
-	// Sequence is the sequence number of the snapshot that carried the checkpoint.
-	Sequence int64 `json:"sequence"`
+	// Snapshot is the id of the snapshot that carried the checkpoint.
+	Snapshot int64 `json:"snapshot"`
 }
 
 type versioned struct {
@@ -88,34 +93,52 @@ func (t *Table) Checkpoint() (Checkpoint, error) {
 			return Checkpoint{}, err
 		}
 	}
-	ancestry := t.ancestry()
-	for _, snapshot := range ancestry {
-		if snapshot.Summary == nil || snapshot.Summary.Properties[checkpointKey] == "" {
-			continue
-		}
-		var found Checkpoint
-		err := t.decodeVersioned(checkpointKey, snapshot.Summary.Properties[checkpointKey], &found)
-		found.NextSeq = max(found.NextSeq, latest.NextSeq)
-		return found, err
-	}
-	if len(ancestry) == 0 {
+	oldest := t.metadata.CurrentSnapshot()
+	if oldest == nil {
 		return Checkpoint{NextSeq: latest.NextSeq}, nil
 	}
-	// Another engine has committed, and then expired sqlberg's snapshots.
-	if latest.Progress != nil && ancestry[len(ancestry)-1].SequenceNumber > latest.Sequence && !t.hasSequence(latest.Sequence) {
-		return latest, nil
+	for metadata, err := range t.versions() {
+		if err != nil {
+			return Checkpoint{}, t.catalog.explain("reading the history of "+t.Name.String(), err)
+		}
+		for _, snapshot := range table.AncestorsOf(oldest.SnapshotID, metadata.SnapshotByID) {
+			if oldest = &snapshot; snapshot.Summary != nil && snapshot.Summary.Properties[checkpointKey] != "" {
+				var found Checkpoint
+				err := t.decodeVersioned(checkpointKey, snapshot.Summary.Properties[checkpointKey], &found)
+				found.NextSeq = max(found.NextSeq, latest.NextSeq)
+				return found, err
+			}
+		}
+		if orZero(oldest.ParentSnapshotID) == latest.Snapshot && latest.Progress != nil {
+			return latest, nil
+		}
 	}
-	return Checkpoint{NextSeq: latest.NextSeq}, fmt.Errorf("%w: the current snapshot of %s does not descend from any that sqlberg still knows", ErrNoCheckpoint, t.Name)
+	// The property alone proves nothing: the table may have been rolled back before the expiry.
+	return Checkpoint{NextSeq: latest.NextSeq}, fmt.Errorf("%w: the current snapshot does not descend from any that sqlberg still knows", ErrNoCheckpoint)
 }
 
-// ancestry returns the head and those of its ancestors that have not expired, newest first.
-func (t *Table) ancestry() []table.Snapshot {
-	head := t.metadata.CurrentSnapshot()
-	if head == nil {
-		return nil
+// versions yields the table's metadata and then, newest first, the earlier versions that
+// still exist. They remember the snapshots that another engine has expired.
+func (t *Table) versions() iter.Seq2[table.Metadata, error] {
+	return func(yield func(table.Metadata, error) bool) {
+		if !yield(t.metadata, nil) {
+			return
+		}
+		for _, entry := range slices.Backward(slices.Collect(t.metadata.PreviousFiles())) {
+			earlier, err := table.NewFromLocation(context.Background(), t.Name.identifier(), entry.MetadataFile, t.loadFiles, nil)
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
+			case err != nil:
+				yield(nil, err)
+				return
+			case !yield(earlier.Metadata(), nil):
+				return
+			}
+		}
 	}
-	return table.AncestorsOf(head.SnapshotID, t.metadata.SnapshotByID)
 }
+
+func (t *Table) loadFiles(context.Context) (icebergio.IO, error) { return t.files, nil }
 
 func (t *Table) hasSequence(sequence int64) bool {
 	for _, snapshot := range t.metadata.Snapshots() {

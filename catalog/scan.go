@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
 )
 
@@ -14,8 +13,7 @@ const scanBytes, scanRows = 1 << 20, 16 << 10
 // Scan reads the table with iceberg-go's own scanner, which shares no code with
 // sqlberg's writers. A limit of 0 reads every row.
 func (t *Table) Scan(ctx context.Context, limit int64, use func(arrow.RecordBatch) error) error {
-	files := func(context.Context) (icebergio.IO, error) { return t.files, nil }
-	source := table.New(t.Name.identifier(), t.metadata, "", files, nil)
+	source := table.New(t.Name.identifier(), t.metadata, "", t.loadFiles, nil)
 	explain := func(err error) error { return t.catalog.explain("reading "+t.Name.String(), err) }
 	tasks, err := source.Scan().PlanFiles(ctx)
 	if err != nil {

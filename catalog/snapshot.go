@@ -31,7 +31,7 @@ func (tx *Transaction) writeSnapshot(change Change) (_ *table.Snapshot, needed [
 	if head := metadata.CurrentSnapshot(); head != nil {
 		snapshot.ParentSnapshotID = &head.SnapshotID
 	}
-	change.Checkpoint.Sequence = snapshot.SequenceNumber
+	change.Checkpoint.Snapshot = snapshot.SnapshotID
 	if snapshot.Summary, err = summarize(tx.Files(), change); err != nil {
 		return nil, nil, err
 	}

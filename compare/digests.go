@@ -94,6 +94,15 @@ func (d *Digests) Add(side Side, columns []arrow.Array) error {
 
 var le = binary.LittleEndian
 
+// Keys returns the digest of each row's key.
+func Keys(batch arrow.RecordBatch, key []int) ([]Key, error) {
+	columns, keys := make([]arrow.Array, len(key)), make([]Key, batch.NumRows())
+	for n, i := range key {
+		columns[n] = batch.Column(i)
+	}
+	return keys, eachDigest(columns, nil, func(row int, k Key, _ uint64) { keys[row] = k })
+}
+
 func eachDigest(columns []arrow.Array, key []int, use func(row int, key Key, digest uint64)) error {
 	cells, err := cellEncoders(columns)
 	if err != nil {

@@ -1,37 +1,73 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/sqlberg/sqlberg/catalog"
 	"github.com/sqlberg/sqlberg/problem"
 	"github.com/sqlberg/sqlberg/source"
 )
 
-func (m *mirror) checkCaptured() error {
-	if !m.follows() || m.source.Newest() != nil {
-		return nil
-	}
-	wayOut := "have a DBA run: " + m.source.EnableCDC()
-	if m.options.Pattern.Wildcard {
-		wayOut = "leave it out by adding \"!" + m.report.Source + "\" to the tables, or " + wayOut
-	}
-	return problem.Decision.Because("CDC is not enabled for the table").Fix("%s", wayOut)
-}
+func (m *mirror) hasCapture() bool { return !m.follows() || m.source.Newest() != nil }
+func (m *mirror) mayManage() bool  { return m.spec.Source.ManageCDC && !m.readOnly }
 
-// enableCapture starts CDC for a table that needs it.
+// enableCapture starts CDC for a table that needs it, or says how to. If the
+// table had it before, the new instance shows no more than the old one did.
 func (m *mirror) enableCapture(ctx context.Context) error {
-	if m.checkCaptured() == nil {
+	if m.hasCapture() {
 		return nil
 	}
-	if err := m.source.AddInstance(ctx, m.instanceName(), nil, nil); err != nil {
+	var saved origin
+	if m.catalog != nil {
+		table, err := m.catalog.Load(ctx, m.target)
+		if err == nil {
+			err = table.Origin(&saved)
+		}
+		if err != nil && !errors.Is(err, catalog.ErrNoTable) && !errors.Is(err, catalog.ErrForeign) {
+			return err
+		}
+	}
+	capture := saved.termsFor(m.source).capture()
+	if !m.mayManage() {
+		wayOut := "have a DBA run: " + m.source.Script(capture)
+		if m.options.Pattern.Wildcard {
+			wayOut = "leave it out by adding \"!" + m.report.Source + "\" to the tables, or " + wayOut
+		}
+		return problem.Decision.Because("CDC is not enabled for the table").Fix("%s", wayOut)
+	}
+	capture.Name = m.instanceName()
+	if err := m.source.AddInstance(ctx, capture); err != nil {
 		return err
 	}
-	m.Log.Info("enabled CDC", "table", m.report.Source, "instance", m.instanceName())
+	m.Log.Info("enabled CDC", "table", m.report.Source, "instance", capture.Name)
 	return m.describe(ctx)
+}
+
+// termsFor returns the saved terms, with the table's present columns that they omit by id or by name.
+func (o origin) termsFor(t *source.Table) captureTerms {
+	terms := captureTerms{Instance: o.Capture.Instance, Role: o.Capture.Role}
+	for _, c := range t.Columns {
+		if slices.ContainsFunc(o.Capture.Omitted, func(was omittedColumn) bool {
+			return was.ID == c.ID && o.ObjectID == t.ObjectID || strings.EqualFold(was.Name, c.Name)
+		}) {
+			terms.Omitted = append(terms.Omitted, omittedColumn{c.ID, c.Name})
+		}
+	}
+	return terms
+}
+
+func (t captureTerms) capture() source.Capture {
+	c := source.Capture{Role: t.Role}
+	for _, column := range t.Omitted {
+		c.Omitted = append(c.Omitted, column.ID)
+	}
+	return c
 }
 
 // instancePrefix marks the capture instances that this pipeline made, the only ones that it may disable.
@@ -52,59 +88,94 @@ func (m *mirror) owns(instance *source.Instance) bool {
 	return strings.HasPrefix(instance.Name, m.instancePrefix())
 }
 
-// followColumns deals with columns that were added to the source, which its capture instance
-// will never have: it makes an instance that has them if it may, and else says how to.
-func (m *mirror) followColumns(ctx context.Context) error {
-	if !m.follows() {
-		return nil
+// chooseInstance returns the capture instance to read, if any. It may make one, for columns that were added to the source.
+func (s *session) chooseInstance(ctx context.Context, saved origin) (*source.Instance, error) {
+	s.terms = saved.termsFor(s.source)
+	if err := s.enableCapture(ctx); err != nil || s.spec.Source.NoCapture || s.source.Newest() == nil {
+		return nil, err
 	}
-	if err := m.checkCaptured(); err != nil {
-		return err
+	instance := s.bestInstance()
+	if err := s.adoptTerms(ctx, saved, instance); err != nil {
+		return nil, err
 	}
-	added, err := m.source.AddedColumns(ctx)
-	if err != nil || len(added) == 0 {
-		return err
-	}
-	// A table has two instances at most. The new columns mean a reload, so neither is still needed.
-	var replacing *source.Instance
-	full := len(m.source.Instances) > 1
-	if i := slices.IndexFunc(m.source.Instances, m.owns); full && i >= 0 {
-		replacing = m.source.Instances[i]
-	}
-	if !m.spec.Source.ManageCDC || full && replacing == nil {
-		names := make([]string, len(added))
-		for i, c := range added {
-			names[i] = c.Name
+	capture := s.terms.capture()
+	var added []string
+	for _, c := range s.source.Columns {
+		if instance.Lacks(c) && !slices.Contains(capture.Omitted, c.ID) {
+			added = append(added, c.Name)
 		}
-		m.warn("columns were added to the source, and are not captured", "columns", strings.Join(names, ", "),
-			"to_capture_them", m.source.CaptureColumns(m.instanceName(), added))
-		return nil
 	}
-	if err := m.source.AddInstance(ctx, m.instanceName(), added, replacing); err != nil {
-		return err
+	if len(added) == 0 || !s.follows() {
+		return instance, nil
 	}
-	return m.describe(ctx)
+
+	// The new columns mean a reload, so no instance's unread changes are still needed.
+	if capture.Name = s.instanceName(); len(s.source.Instances) > 1 {
+		capture.Replacing = s.source.Instances[max(slices.IndexFunc(s.source.Instances, s.owns), 0)]
+	}
+	if !s.mayManage() || capture.Replacing != nil && !s.owns(capture.Replacing) {
+		s.warn("columns that were added to the source are not captured: %s; to capture them, have a DBA run: %s",
+			strings.Join(added, ", "), s.source.Script(capture))
+		return instance, nil
+	}
+	if err := s.source.AddInstance(ctx, capture); err != nil {
+		return nil, err
+	}
+	if err := s.describe(ctx); err != nil || s.source.Newest() == nil {
+		return nil, cmp.Or(err, source.ErrInstanceGone)
+	}
+	s.terms.Instance, s.successor = s.source.Newest(), nil
+	return s.source.Newest(), nil
 }
 
-// chooseInstance prefers the newest instance once it can take over without losing a change,
-// or has columns that call for a reload anyway.
-func (s *session) chooseInstance(saved origin) *source.Instance {
-	newest := s.source.Newest()
-	if s.spec.Source.NoCapture {
-		return nil
-	}
-	i := slices.IndexFunc(s.source.Instances, s.state.Instance.Is)
-	if i < 0 || s.mustReload || newest.Covers(s.state.Position) || slices.ContainsFunc(s.source.Columns, func(c source.Column) bool {
-		return newest.Captures(c) && !slices.ContainsFunc(saved.Columns, func(was mappedColumn) bool { return was.ID == c.ID })
-	}) {
+// bestInstance moves on to the newest instance once that can take over without losing a change, or has
+// columns that call for a reload anyway. It stays with one that has columns which the newest lacks.
+func (s *session) bestInstance() *source.Instance {
+	newest, i := s.source.Newest(), slices.IndexFunc(s.source.Instances, s.state.Instance.Is)
+	if i < 0 || s.source.Instances[i] == newest {
 		return newest
 	}
-	return s.source.Instances[i]
+	current := s.source.Instances[i]
+	has := func(one, other *source.Instance) bool {
+		return slices.ContainsFunc(s.source.Columns, func(c source.Column) bool { return one.Captures(c) && other.Lacks(c) })
+	}
+	switch {
+	case has(current, newest):
+		return current
+	case has(newest, current), s.mustReload, newest.Covers(s.state.Position):
+		return newest
+	}
+	s.successor = newest
+	return current
+}
+
+// adoptTerms learns what an instance that is new to the table leaves out on purpose:
+// whatever it lacks that was not added after it.
+func (s *session) adoptTerms(ctx context.Context, saved origin, instance *source.Instance) error {
+	if !instance.Is(s.terms.Instance) && (!s.owns(instance) || saved.Capture.Instance == nil) {
+		added, err := s.source.AddedAfter(ctx, instance)
+		if err != nil {
+			return err
+		}
+		s.terms = captureTerms{Role: instance.Role()}
+		for _, c := range s.source.Columns {
+			if instance.Lacks(c) && !slices.Contains(added, c.ID) {
+				s.terms.Omitted = append(s.terms.Omitted, omittedColumn{c.ID, c.Name})
+			}
+		}
+	}
+	s.terms.Instance = instance
+	return nil
+}
+
+func (s *session) switchTo(instance *source.Instance) {
+	s.note("switched to capture instance %s", instance.Name)
+	s.state.Instance = instance
 }
 
 // retireInstance disables this pipeline's older instance, once the table is committed to the newer.
 func (s *session) retireInstance(ctx context.Context) error {
-	if !s.spec.Source.ManageCDC || len(s.source.Instances) < 2 || !s.owns(s.source.Instances[0]) || !s.source.Newest().Is(s.committed.Instance) {
+	if !s.mayManage() || len(s.source.Instances) < 2 || !s.owns(s.source.Instances[0]) || !s.source.Newest().Is(s.committed.Instance) {
 		return nil
 	}
 	return s.source.DropInstance(ctx, s.source.Instances[0])

@@ -39,13 +39,17 @@ func (s *session) catchUp(ctx context.Context) (err error) {
 	}()
 
 	if s.follows() && len(s.reader.Key) > 0 {
+		guard := s.newKeyGuard()
 		err := s.readChanges(ctx, func(changes source.Changes) error {
+			if err := guard.check(changes); err != nil {
+				return err
+			}
 			if err := begin(); err != nil {
 				return err
 			}
 			batch := changeBatch{Changes: changes}
 			if err := u.Apply(ctx, changes.Rows, batch.describe); err != nil {
-				return u.tx.Explain(err)
+				return s.explainWrite(u, err)
 			}
 			counts.add(batch.counts)
 			s.meter.update(func(p *Progress) { p.Changes += batch.counts.Total() })
@@ -53,6 +57,9 @@ func (s *session) catchUp(ctx context.Context) (err error) {
 		})
 		if err != nil {
 			return err
+		}
+		if s.successor != nil && s.successor.Covers(s.state.Position) {
+			s.switchTo(s.successor)
 		}
 	}
 
@@ -82,7 +89,7 @@ func (s *session) readChanges(ctx context.Context, use func(source.Changes) erro
 	defer s.reads.Release(1)
 
 	goal, applied := s.head, s.report.Total() > 0
-	if s.options.MaxEvents > 0 {
+	if s.options.MaxEvents > 0 && !s.replaying {
 		within, over, err := s.reader.Within(ctx, s.state.Position, goal, max(s.options.MaxEvents-s.report.Total(), 0))
 		if s.report.Unfinished = within.LSN != goal.LSN || over && applied; err != nil || over && applied {
 			return err
@@ -91,7 +98,7 @@ func (s *session) readChanges(ctx context.Context, use func(source.Changes) erro
 	}
 	for window := int64(0); ; window = min(8*window+8, maxWindowEvents) {
 		through := goal
-		if s.options.MaxDuration > 0 {
+		if s.options.MaxDuration > 0 && !s.replaying {
 			within, _, err := s.reader.Within(ctx, s.state.Position, goal, window)
 			if err != nil {
 				return err

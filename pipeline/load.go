@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sqlberg/sqlberg/problem"
 	"github.com/sqlberg/sqlberg/source"
 )
 
@@ -40,7 +41,7 @@ func (s *session) loadRound(ctx context.Context) error {
 		err := s.reader.ReadChunk(ctx, s.visibleLSN(), after, through, func(batch arrow.RecordBatch) error {
 			rows.Add(batch.NumRows())
 			s.meter.update(func(p *Progress) { p.Copied += batch.NumRows() })
-			return u.tx.Explain(loader.Add(batch))
+			return s.explainWrite(u, loader.Add(batch))
 		})
 		return cmp.Or(err, u.tx.Explain(loader.Close()))
 	})
@@ -52,9 +53,9 @@ func (s *session) loadRound(ctx context.Context) error {
 	load.Rows += rows.Load()
 	if next.Load = &load; load.After == nil {
 		next.Load = nil
-		if err := s.reader.CheckUnfiltered(ctx, load.Rows); err != nil {
-			return err
-		}
+	}
+	if err := s.checkUnfiltered(ctx, load); err != nil {
+		return err
 	}
 	if s.whole {
 		u.DropAll()
@@ -67,6 +68,27 @@ func (s *session) loadRound(ctx context.Context) error {
 	s.leftHead = true
 	s.report.Copied += rows.Load()
 	return nil
+}
+
+// checkUnfiltered looks for hidden rows before a load's first commit and its last. If
+// only the last finds them, the rounds before it are suspect, and the load is to start over.
+func (s *session) checkUnfiltered(ctx context.Context, load loadState) error {
+	first := s.state.Load.After == nil
+	if !first && load.After != nil {
+		return nil
+	}
+	hidden := s.reader.CheckUnfiltered(ctx, load.Rows)
+	if first || problem.KindOf(hidden) != problem.Decision {
+		return hidden
+	}
+	u, err := s.begin()
+	if err != nil {
+		return err
+	}
+	defer u.tx.Close(ctx)
+	s.state.Load = &loadState{Floor: s.nextSeq, Order: load.Order}
+	s.note("reload: rows were hidden from the load")
+	return cmp.Or(s.commit(ctx, u, s.state), hidden)
 }
 
 // visibleLSN is the position that rows must have reached when they are read, or zero if there is none.

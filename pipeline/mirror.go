@@ -3,7 +3,9 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,9 +30,10 @@ type mirror struct {
 
 	// mustReload is the user's request, and mustCopy the snapshot option's. Each lasts until a commit records it.
 	mustReload, mustCopy bool
+	// doubt is a cause for a reload that was found among the changes.
+	doubt string
 	// reloads counts those that this run has begun and committed.
 	reloads int
-	warned  map[string]bool
 	started time.Time
 
 	report TableReport
@@ -43,6 +46,9 @@ type session struct {
 	table  *catalog.Table
 	reader *source.Reader
 	layout *writers.Layout
+	terms  captureTerms
+	// successor is a newer capture instance, to be moved to once the position reaches it.
+	successor *source.Instance
 
 	// state is true of the table's rows, and differs from committed by what is yet to be recorded.
 	state, committed checkpoint
@@ -50,6 +56,8 @@ type session struct {
 	events           []string
 	// beganLoad means that the load in state is not yet committed.
 	beganLoad bool
+	// replaying lifts the run's limits, since old changes are right only together with all that followed.
+	replaying bool
 	// whole means that the load must be one commit, because its rows cannot be matched to the table's.
 	whole bool
 }
@@ -62,9 +70,6 @@ func (m *mirror) follows() bool {
 // between them, so that it may last longer than the source keeps its changes.
 func (m *mirror) sync(ctx context.Context) error {
 	for {
-		if err := m.followColumns(ctx); err != nil {
-			return err
-		}
 		s, err := m.open(ctx)
 		if err == nil {
 			err = s.catchUp(ctx)
@@ -108,9 +113,7 @@ func (m *mirror) refresh(ctx context.Context) (err error) {
 	sample := m.db.Now
 	if m.follows() {
 		sample = m.db.Head
-		if err := m.checkCaptured(); err != nil && (!m.spec.Source.ManageCDC || m.readOnly) {
-			return err
-		} else if err := m.enableCapture(ctx); err != nil {
+		if err := m.enableCapture(ctx); err != nil {
 			return err
 		}
 	}
@@ -119,14 +122,11 @@ func (m *mirror) refresh(ctx context.Context) (err error) {
 	return err
 }
 
-// warn logs a message once in a run.
-func (m *mirror) warn(message string, args ...any) {
-	if m.warned == nil {
-		m.warned = map[string]bool{}
-	}
-	if !m.warned[message] {
-		m.warned[message] = true
-		m.Log.Warn(message, append([]any{"table", m.report.Source}, args...)...)
+// warn logs a message once in a run, and puts it in the report.
+func (m *mirror) warn(format string, args ...any) {
+	if message := fmt.Sprintf(format, args...); !slices.Contains(m.report.Warnings, message) {
+		m.report.Warnings = append(m.report.Warnings, message)
+		m.Log.Warn(message, "table", m.report.Source)
 	}
 }
 
@@ -154,6 +154,14 @@ func (s *session) begin() (*update, error) {
 		return nil, err
 	}
 	return &update{writers.NewDelta(s.layout, tx, tx.Files(), s.nextSeq), tx}, nil
+}
+
+func (s *session) explainWrite(u *update, err error) error {
+	if errors.Is(err, writers.ErrNullKey) {
+		return problem.Decision.Because("%w, which key_is_unique vouched that it never is", err).
+			Fix("give that row a key, or the table another, then run: %s %s", s.command("reload"), manifests.ShellWord(s.report.Source))
+	}
+	return u.tx.Explain(err)
 }
 
 // commit stores an update's files together with the state that they bring the table to.
@@ -190,6 +198,6 @@ func (s *session) commit(ctx context.Context, u *update, next checkpoint) error 
 	s.report.Events = append(s.report.Events, s.events...)
 	s.report.Commits, s.report.LSN = s.report.Commits+1, next.Position.LSN
 	s.state, s.committed, s.nextSeq = next, next, files.NextSeq
-	s.events, s.beganLoad, s.mustReload, s.mustCopy = nil, false, false, false
+	s.events, s.beganLoad, s.mustReload, s.mustCopy, s.doubt = nil, false, false, false, ""
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sqlberg/sqlberg/catalog"
 	"github.com/sqlberg/sqlberg/manifests"
@@ -33,7 +34,7 @@ func (m *mirror) open(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if resumed && !m.mustReload {
+	if resumed {
 		if err := s.checkResume(ctx, saved, &plan); err != nil {
 			return nil, err
 		}
@@ -109,7 +110,7 @@ func (s *session) readTable(ctx context.Context, plan *plan) (saved origin, resu
 		}
 	}
 	if errors.Is(err, catalog.ErrNoCheckpoint) {
-		plan.stopFor("%s", err)
+		plan.reloadFor("%s", err)
 		plan.whole, err = true, nil
 	}
 	s.committed = s.state
@@ -118,7 +119,10 @@ func (s *session) readTable(ctx context.Context, plan *plan) (saved origin, resu
 
 // prepareReader keeps the table's key while that is still one, unless the manifest names another.
 func (s *session) prepareReader(ctx context.Context, saved origin, plan *plan) error {
-	instance := s.chooseInstance(saved)
+	instance, err := s.chooseInstance(ctx, saved)
+	if err != nil {
+		return err
+	}
 	names, err := lakeNames(s.source, s.options)
 	if err != nil {
 		return err
@@ -136,7 +140,7 @@ func (s *session) prepareReader(ctx context.Context, saved origin, plan *plan) e
 		}
 	}
 	if len(s.reader.LeftOut) > 0 {
-		s.warn("columns that are computed or not captured are left out", "columns", strings.Join(s.reader.LeftOut, ", "))
+		s.warn("columns that are computed or not captured are left out: %s", strings.Join(s.reader.LeftOut, ", "))
 	}
 	if len(s.reader.Key) == 0 {
 		s.warn("the table has no usable key, so it is copied whole whenever it has changed")
@@ -144,7 +148,7 @@ func (s *session) prepareReader(ctx context.Context, saved origin, plan *plan) e
 	}
 	if s.follows() {
 		if garbled := s.reader.Garbled(); len(garbled) > 0 && s.table == nil {
-			s.warn("CDC may corrupt non-ASCII text in columns whose collation is not the database's; verify finds such rows", "columns", strings.Join(garbled, ", "))
+			s.warn("CDC may corrupt non-ASCII text, which verify would find, in the columns whose collation is not the database's: %s", strings.Join(garbled, ", "))
 		}
 		if err := s.reader.CheckTypes(); err != nil {
 			return err
@@ -164,7 +168,16 @@ func (o origin) keyIDs() (ids []int32) {
 
 // checkResume looks for whatever has changed the source's rows, or the table's, behind the checkpoint's back.
 func (s *session) checkResume(ctx context.Context, saved origin, plan *plan) error {
-	if s.state.Shape != saved.Shape && len(plan.stop) == 0 {
+	if s.state.ReachedAt.IsZero() { // There is no checkpoint to go by.
+		return nil
+	}
+	if s.doubt != "" {
+		plan.reloadFor("%s", s.doubt)
+	}
+	if s.state.Uncopied && s.options.Snapshot != manifests.SnapshotNever {
+		plan.reloadFor("the rows were never copied")
+	}
+	if s.state.Shape != saved.Shape {
 		plan.reloadFor("the table was rolled back past a schema change")
 		plan.whole = true
 	}
@@ -202,15 +215,14 @@ func (s *session) checkResume(ctx context.Context, saved origin, plan *plan) err
 	case err != nil:
 		s.lostChanges(plan, err.Error())
 	}
-	if len(plan.reload)+len(plan.stop) > 0 {
+	if len(plan.reload)+len(plan.stop) > 0 || s.mustReload {
 		return nil
 	}
 	if s.head.Identity != (source.Identity{}) {
 		s.state.Identity = s.head.Identity
 	}
 	if switched {
-		s.note("switched to capture instance %s", s.reader.Instance.Name)
-		s.state.Instance = s.reader.Instance
+		s.switchTo(s.reader.Instance)
 	}
 	if err := s.replay(ctx, false); err != nil {
 		return err
@@ -237,6 +249,7 @@ func (s *session) decide(ctx context.Context, resumed bool, plan plan) (err erro
 			return err
 		}
 		s.note("started without a copy")
+		s.state.Uncopied = true
 		return s.replay(ctx, true)
 	case !resumed && never:
 		return problem.Decision.Because("a table with no usable key can only be copied").Fix("remove snapshot: never, or give it a key")
@@ -285,6 +298,9 @@ func (s *session) replay(ctx context.Context, starting bool) error {
 	if instant.IsZero() || instant.Equal(s.state.ReplayedFrom) || s.readOnly {
 		return nil
 	}
+	if instant.After(s.head.ServerTime) {
+		return problem.Usage.Because("replay_from is later than the server's clock, %s", s.head.ServerTime.Format(time.RFC3339)).Fix("give an instant in the past")
+	}
 	position, reaches, err := s.reader.PositionBefore(ctx, instant, s.head)
 	if err != nil {
 		return err
@@ -293,7 +309,7 @@ func (s *session) replay(ctx context.Context, starting bool) error {
 		s.warn("the capture instance does not reach back to replay_from; all the changes that it has are replayed")
 	}
 	if starting || position.LSN.Before(s.state.Position.LSN) {
-		s.state.Position = position
+		s.state.Position, s.replaying = position, !starting
 	}
 	s.state.ReplayedFrom = instant
 	s.note("replay from %s, LSN %s", instant.Format("2006-01-02T15:04:05.999Z07:00"), s.state.Position.LSN)

@@ -20,6 +20,8 @@ type TableReport struct {
 	Commits int
 	// Events are those that the commits recorded, such as reloads and schema changes.
 	Events []string
+	// Warnings say, for one, which columns the lake lacks.
+	Warnings []string
 	// Unfinished means that a limit left work for the next run.
 	Unfinished bool
 	// Comparison is set by Verify.

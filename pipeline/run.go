@@ -107,7 +107,9 @@ func (r *run) do(ctx context.Context, only []string, work func(*database, contex
 
 	// A run with nothing that it can mirror creates no warehouse.
 	config := catalogConfig(r.spec.Sink)
-	hasWork := slices.ContainsFunc(databases, func(d *database) bool { return len(d.healthy()) > 0 })
+	hasWork := slices.ContainsFunc(databases, func(d *database) bool {
+		return slices.ContainsFunc(d.healthy(), func(m *mirror) bool { return m.hasCapture() || m.mayManage() })
+	})
 	config.ReadOnly, config.Intercept = r.readOnly || !hasWork, r.Intercept
 	if r.catalog, err = catalog.Open(ctx, config); err == nil {
 		defer func() { err = errors.Join(err, r.catalog.Close()) }()
@@ -115,6 +117,7 @@ func (r *run) do(ctx context.Context, only []string, work func(*database, contex
 		return report, err
 	}
 	for _, d := range databases {
+		d.each(ctx, d.healthy(), func(m *mirror) error { return m.persist(ctx, m.describe, m.enableCapture) })
 		if r.catalog != nil && d.db != nil {
 			work(d, ctx)
 			if len(only) == 0 && ctx.Err() == nil {
@@ -143,9 +146,6 @@ func (d *database) healthy() []*mirror {
 }
 
 func (d *database) mirrorAll(ctx context.Context) {
-	if d.spec.Source.ManageCDC {
-		d.each(ctx, d.healthy(), func(m *mirror) error { return m.persist(ctx, m.describe, m.enableCapture) })
-	}
 	d.atOneHead(ctx, d.healthy(), (*mirror).sync)
 
 	// Chunks are read at different moments, and agree with each other only once the

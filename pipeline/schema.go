@@ -37,7 +37,7 @@ func (s *session) fitColumns(saved origin, plan *plan) (now origin, err error) {
 
 	now = origin{
 		Database: s.db.Name, Schema: s.source.Schema, Table: s.source.Name, ObjectID: s.source.ObjectID,
-		Mode: modeMerge, Shape: saved.Shape,
+		Mode: modeMerge, Shape: saved.Shape, Capture: s.terms,
 	}
 	for i, c := range s.reader.Columns {
 		now.Columns = append(now.Columns, mappedColumn{c.ID, c.Name, c.Type.String(), c.Collation, s.layout.Field(i)})

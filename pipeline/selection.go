@@ -89,9 +89,7 @@ func (r *run) selectTables(ctx context.Context, databases []*database, only []st
 		}
 		err := d.describe(ctx, mirrors)
 		for _, m := range mirrors {
-			if m.report.Err = err; err == nil && (!r.spec.Source.ManageCDC || r.readOnly) {
-				m.report.Err = m.checkCaptured()
-			}
+			m.report.Err = err
 		}
 	}
 	return nil
@@ -196,7 +194,8 @@ func keepOnly(databases []*database, names []string) error {
 		var found bool
 		for _, d := range databases {
 			for _, m := range d.mirrors {
-				if m.source != nil && (strings.EqualFold(name, m.target.String()) || strings.EqualFold(name, m.target.Table) ||
+				// A database that could not be opened may be the table's.
+				if d.db == nil || m.source != nil && (strings.EqualFold(name, m.target.String()) || strings.EqualFold(name, m.target.Table) ||
 					notPattern == nil && origin{Database: d.db.Name, Schema: m.source.Schema, Table: m.source.Name}.matches(pattern)) {
 					meant[m], found = true, true
 				}

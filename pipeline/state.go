@@ -20,6 +20,20 @@ type origin struct {
 	// Key holds field ids, and is empty for a table that is replaced whole.
 	Key     []int          `json:"key"`
 	Columns []mappedColumn `json:"columns"`
+	// Capture is what the capture instance was made to show, which any that sqlberg makes must keep to.
+	Capture captureTerms `json:"capture,omitzero"`
+}
+
+type captureTerms struct {
+	Instance *source.Instance `json:"instance,omitempty"`
+	Role     string           `json:"role,omitempty"`
+	// Omitted is the columns that were left out on purpose, and may hold secrets.
+	Omitted []omittedColumn `json:"omitted,omitempty"`
+}
+
+type omittedColumn struct {
+	ID   int32  `json:"id"`
+	Name string `json:"name"`
 }
 
 const modeMerge = "merge"
@@ -45,6 +59,8 @@ type checkpoint struct {
 	ReachedAt time.Time `json:"reached_at"`
 	// ReplayedFrom is the last replay_from that was acted on.
 	ReplayedFrom time.Time `json:"replayed_from,omitzero"`
+	// Uncopied marks a table that began without a copy.
+	Uncopied bool `json:"uncopied,omitempty"`
 	// Load is nil once every row has been copied.
 	Load *loadState `json:"load,omitempty"`
 }

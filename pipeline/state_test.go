@@ -10,10 +10,11 @@ import (
 // These are version 1 as it is stored in tables. Every later release must read them.
 const (
 	storedOrigin = `{"database":"Shop","schema":"dbo","table":"Items","object_id":7,"mode":"merge","shape":2,"key":[1],` +
-		`"columns":[{"id":1,"name":"Code","type":"varchar(10)","collation":"Latin1_General_CI_AS","field":1}]}`
+		`"columns":[{"id":1,"name":"Code","type":"varchar(10)","collation":"Latin1_General_CI_AS","field":1}],` +
+		`"capture":{"instance":{"name":"dbo_Items","id":9,"created":"2026-01-02T03:04:05.000"},"role":"gate","omitted":[{"id":2,"name":"Ssn"}]}}`
 	storedCheckpoint = `{"shape":2,"identity":{"family":"F","fork":"K","server":"DB1","restore":3},"instance":{"name":"dbo_Items","id":9,"created":"2026-01-02T03:04:05.000"},` +
 		`"position":{"lsn":"0x0000002A000001F00003","time":"2026-01-02T03:04:06.003","utc_offset":480},"reached_at":"2026-01-01T19:04:07Z",` +
-		`"replayed_from":"2026-01-01T00:00:00Z","load":{"floor":11,"order":"1 Latin1_General_CI_AS","after":["0x6100"],"rows":5}}`
+		`"uncopied":true,"replayed_from":"2026-01-01T00:00:00Z","load":{"floor":11,"order":"1 Latin1_General_CI_AS","after":["0x6100"],"rows":5}}`
 )
 
 func TestTheStoredFormatsReadAndWriteWhole(t *testing.T) {

@@ -71,6 +71,9 @@ func (d *database) errVanished(from origin, target catalog.Name) error {
 		return problem.Decision.Because("the table was dropped, or the login may no longer see it").Fix("%s", leaveOut)
 	}
 	renamed := d.sourceName(d.tables[i].Schema, d.tables[i].Name)
+	if n := slices.IndexFunc(d.mirrors, func(m *mirror) bool { return m.report.Source == renamed }); n >= 0 {
+		return problem.Decision.Because("the table was renamed to %s, which is mirrored as %s", renamed, d.mirrors[n].target).Fix("%s", leaveOut)
+	}
 	return problem.Decision.Because("the table was renamed to %s", renamed).
 		Fix("to go on, list it as {name: %q, target: %s}; or %s", renamed, target.Table, leaveOut)
 }

@@ -3,6 +3,8 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -26,6 +28,10 @@ type Comparison struct {
 	KeyNames    []string
 	Differences []Difference
 	Repaired    bool
+	// Unjudged means that the table was changing, and has no key or whole change rows to tell which rows.
+	Unjudged bool
+	// unproven means that capture was only presumed to have caught up.
+	unproven bool
 }
 
 // Difference is one key whose rows differ.
@@ -76,7 +82,11 @@ func (m *mirror) verify(ctx context.Context, repair bool) error {
 	}
 	switch {
 	case !repair:
-		return problem.Difference.Because("%d keys differ", found.Total()).Fix("to mend them, run: %s --repair", m.command("verify"))
+		cause := fmt.Sprint("keys that differ: ", found.Total())
+		if found.unproven {
+			cause += " (unless capture is stopped or stuck, and has yet to show their changes)"
+		}
+		return problem.Difference.Because("%s", cause).Fix("to mend them, run: %s --repair", m.command("verify"))
 	case len(s.reader.Key) == 0 || picker.Overflowed || found.Total() > int64(len(keys)):
 		return m.repairByReload(ctx)
 	}
@@ -118,7 +128,12 @@ func (s *session) compare(ctx context.Context) (found *Comparison, keys []compar
 
 	// Most differences are explained by changes that are already captured, with no need to wait.
 	position := s.state.Position
-	for _, sample := range []func(context.Context) (source.Head, error){s.db.Head, s.db.Fence} {
+	fence := func(ctx context.Context) (source.Head, error) {
+		head, proven, err := s.db.Fence(ctx)
+		found.unproven = !proven
+		return head, err
+	}
+	for _, sample := range []func(context.Context) (source.Head, error){s.db.Head, fence} {
 		head, err := sample(ctx)
 		if err != nil {
 			return nil, nil, err
@@ -131,8 +146,9 @@ func (s *session) compare(ctx context.Context) (found *Comparison, keys []compar
 		if err != nil {
 			return nil, nil, err
 		}
-		if changed && len(s.reader.Key) == 0 { // Its change rows need not be whole, and there is no key to go by.
-			found.Tally = compare.Tally{Changing: found.Total()}
+		if changed && len(s.reader.Key) == 0 && slices.ContainsFunc(s.reader.Columns, func(c source.Column) bool { return c.Type.IsLarge() }) {
+			s.warn("the table is changing, and without a key its large values cannot be compared; verify it straight after a run")
+			found.Tally, found.Unjudged = compare.Tally{Changing: found.Total()}, true
 			return found, nil, nil
 		}
 		if found.Tally, keys, err = digests.Compare(maxPickedKeys); err != nil || found.Total() == 0 {

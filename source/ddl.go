@@ -38,10 +38,12 @@ func (db *DB) readDDL(ctx context.Context, query string, args ...any) (statement
 const identifier = `(\[(?:[^\]]|\]\])+\]|"(?:[^"]|"")+"|[\pL\pN_@#$]+)`
 
 var (
-	comments    = regexp.MustCompile(`(?s)\[(?:[^\]]|\]\])*\]|"[^"]*"|'[^']*'|--[^\n]*|/\*.*?\*/`)
-	alterColumn = regexp.MustCompile(`(?is)\bALTER\s+COLUMN\s*` + identifier + `\s*` + identifier + `\s*(\([^)]*\))?(?:\s*COLLATE\s+(\w+))?`)
-	movesRows   = regexp.MustCompile(`(?is)\bSWITCH\s+(PARTITION|TO)\b|\bTRUNCATE\s+TABLE\b`)
-	addedColumn = regexp.MustCompile(`(?is)(?:\bADD\b|,)\s*` + identifier + `\s*` + identifier)
+	comments     = regexp.MustCompile(`(?s)\[(?:[^\]]|\]\])*\]|"[^"]*"|'[^']*'|--[^\n]*|/\*.*?\*/`)
+	alterColumn  = regexp.MustCompile(`(?is)\bALTER\s+COLUMN\s*` + identifier + `\s*` + identifier + `\s*(\([^)]*\))?(?:\s*COLLATE\s+(\w+))?`)
+	movesRows    = regexp.MustCompile(`(?is)\bSWITCH\s+(PARTITION|TO)\b|\bTRUNCATE\s+TABLE\b`)
+	addStatement = regexp.MustCompile(`(?is)^\s*ALTER\s+TABLE\s*(?:` + identifier + `\s*\.\s*)*` + identifier + `\s*(?:WITH\s+\w+\s+)?\bADD\b(.*)`)
+	// The second choice steps over names, which may hold commas.
+	addedItem = regexp.MustCompile(`,\s*` + identifier + `|` + identifier)
 )
 
 // blankUnlessName blanks comments and string literals, whose words are not T-SQL.
@@ -84,27 +86,38 @@ func (d DDL) Alterations() (alterations []Alteration) {
 	return alterations
 }
 
-// AddedColumns returns the columns that the newest instance lacks because they were added
-// after it. One that it left out on purpose, which may hold secrets, is never among them.
-func (t *Table) AddedColumns(ctx context.Context) ([]Column, error) {
-	instance := t.Newest()
+// AddedAfter returns the ids of the columns that an instance's DDL history shows to have been added after it.
+func (t *Table) AddedAfter(ctx context.Context, instance *Instance) (ids []int32, err error) {
 	var lastCaptured int32
 	for id := range instance.captured {
 		lastCaptured = max(lastCaptured, id)
 	}
-	later := slices.DeleteFunc(slices.Clone(t.Columns), func(c Column) bool { return c.ID <= lastCaptured || c.computed })
-	if len(later) == 0 {
+	if !slices.ContainsFunc(t.Columns, func(c Column) bool { return c.ID > lastCaptured }) {
 		return nil, nil
 	}
 	statements, err := t.db.readDDL(ctx, selectDDL, sql.Named("instance", instance.ID))
-	added := map[string]bool{}
 	for _, statement := range statements {
-		// In parentheses, a name after a comma is in a constraint and not a new column.
-		for _, m := range addedColumn.FindAllStringSubmatch(withoutParentheses(statement.text), -1) {
-			added[strings.ToLower(unquoteName(m[1]))] = true
+		for _, name := range statement.addedColumns() {
+			if i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.ID > lastCaptured && strings.EqualFold(c.Name, name) }); i >= 0 {
+				ids = append(ids, t.Columns[i].ID)
+			}
 		}
 	}
-	return slices.DeleteFunc(later, func(c Column) bool { return !added[strings.ToLower(c.Name)] }), err
+	return ids, err
+}
+
+func (d DDL) addedColumns() (names []string) {
+	// In parentheses, a name after a comma is in a constraint and not a new column.
+	m := addStatement.FindStringSubmatch(withoutParentheses(d.text))
+	if m == nil {
+		return nil
+	}
+	for _, item := range addedItem.FindAllStringSubmatch(","+m[len(m)-1], -1) {
+		if item[1] != "" && !strings.EqualFold(item[1], "CONSTRAINT") {
+			names = append(names, unquoteName(item[1]))
+		}
+	}
+	return names
 }
 
 var innermostGroup = regexp.MustCompile(`\[(?:[^\]]|\]\])*\]|"[^"]*"|\([^()]*\)`)

@@ -24,6 +24,17 @@ func TestAlterations(t *testing.T) {
 	require.Equal(t, []Alteration{{}}, DDL{text: "EXEC something", altersColumn: true}.Alterations(), "what cannot be read may have done anything")
 }
 
+func TestAddedColumns(t *testing.T) {
+	for text, want := range map[string][]string{
+		"ALTER TABLE dbo.t ADD a int, [b, c] decimal(9, 2) DEFAULT (f(1, ssn))":      {"a", "b, c"},
+		"alter table [db].[dbo].[t]add a [x, ssn], CONSTRAINT u UNIQUE (a, ssn ASC)": {"a"},
+		"ALTER TABLE t DROP COLUMN a, ssn2":                                          nil,
+		"ALTER TABLE t ALTER COLUMN a ADD SPARSE":                                    nil,
+	} {
+		require.Equal(t, want, DDL{text: text}.addedColumns(), text)
+	}
+}
+
 func TestClockChanges(t *testing.T) {
 	at := func(clock string) time.Time {
 		reading, err := time.Parse(time.TimeOnly, clock)

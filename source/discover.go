@@ -24,6 +24,8 @@ type Table struct {
 
 	db      *DB
 	indexes []*uniqueIndex
+	// modified is when the table or an index of it was last altered, by the server's clock.
+	modified time.Time
 	// cdcEnabled is about the database.
 	cdcEnabled bool
 }
@@ -56,8 +58,10 @@ type Instance struct {
 	Created LocalTime `json:"created"`
 
 	// first is the LSN from which it had all changes when it was described, or zero if it had not started.
-	first    LSN
-	role     string
+	first LSN
+	role  string
+	// key holds the ids of the columns of the unique index that CDC keeps from being dropped.
+	key      []int32
 	captured map[int32]bool
 	// types holds the change table's own types, by column name.
 	types map[string]arrowconv.Type
@@ -70,6 +74,12 @@ func (i *Instance) Is(other *Instance) bool {
 
 // Covers reports whether the instance had every change after a position when it was described.
 func (i *Instance) Covers(p Position) bool { return i.first != LSN{} && !p.LSN.Next().Before(i.first) }
+
+// Role returns the instance's gating role, or "".
+func (i *Instance) Role() string { return i.role }
+
+// Lacks reports whether the instance leaves out a column that it could capture.
+func (i *Instance) Lacks(c Column) bool { return !i.captured[c.ID] && !c.computed }
 
 // Captures reports whether the instance captures a column.
 func (i *Instance) Captures(c Column) bool { return i.captured[c.ID] && !c.computed }
@@ -105,7 +115,7 @@ func (db *DB) Describe(ctx context.Context, tables []*Table) error {
 		return err
 	}
 	// Columns come last, so that none that an instance captures can be missed.
-	finders := []func(context.Context, string, map[int32]*Table) error{db.findInstances, db.findRows, db.findIndexes, db.findColumns}
+	finders := []func(context.Context, string, map[int32]*Table) error{db.findInstances, db.findIndexes, db.findRows, db.findColumns}
 	if !cdcEnabled {
 		finders = finders[1:]
 	}
@@ -126,11 +136,14 @@ func (db *DB) Describe(ctx context.Context, tables []*Table) error {
 
 func (db *DB) findRows(ctx context.Context, ids string, tables map[int32]*Table) error {
 	var (
-		tableID int32
-		rows    int64
+		tableID  int32
+		rows     int64
+		modified time.Time
 	)
-	return db.each(ctx, "SELECT object_id, SUM([rows]) FROM sys.partitions WHERE index_id < 2 AND object_id IN ("+ids+") GROUP BY object_id",
-		nil, []any{&tableID, &rows}, func() { tables[tableID].EstimatedRows = rows })
+	return db.each(ctx, `
+		SELECT t.object_id, t.modify_date, SUM(p.[rows]) FROM sys.tables AS t JOIN sys.partitions AS p ON p.object_id = t.object_id
+		WHERE p.index_id < 2 AND t.object_id IN (`+ids+`) GROUP BY t.object_id, t.modify_date`,
+		nil, []any{&tableID, &modified, &rows}, func() { tables[tableID].modified, tables[tableID].EstimatedRows = modified, rows })
 }
 
 func (db *DB) findInstances(ctx context.Context, ids string, tables map[int32]*Table) error {
@@ -138,20 +151,25 @@ func (db *DB) findInstances(ctx context.Context, ids string, tables map[int32]*T
 		tableID, columnID int32
 		row               Instance
 		created           time.Time
+		inKey             bool
 	)
 	return db.each(ctx, `
-		SELECT t.source_object_id, t.object_id, t.capture_instance, t.create_date, t.start_lsn, ISNULL(t.role_name, N''), c.column_id
+		SELECT t.source_object_id, t.object_id, t.capture_instance, t.create_date, t.start_lsn, ISNULL(t.role_name, N''), c.column_id,
+			CASE WHEN k.column_id IS NULL THEN 0 ELSE 1 END
 		FROM cdc.change_tables AS t
 		JOIN cdc.captured_columns AS c ON c.object_id = t.object_id
+		LEFT JOIN cdc.index_columns AS k ON k.object_id = c.object_id AND k.column_id = c.column_id
 		WHERE t.source_object_id IN (`+ids+`) AND c.column_id IS NOT NULL
 		ORDER BY t.create_date, t.start_lsn, t.object_id`,
-		nil, []any{&tableID, &row.ID, &row.Name, &created, &row.first, &row.role, &columnID}, func() {
+		nil, []any{&tableID, &row.ID, &row.Name, &created, &row.first, &row.role, &columnID, &inKey}, func() {
 			t := tables[tableID]
 			if t.Newest() == nil || t.Newest().ID != row.ID {
 				row.Created, row.captured, row.types = localTimeOf(created), map[int32]bool{}, map[string]arrowconv.Type{}
 				t.Instances = append(t.Instances, new(row))
 			}
-			t.Newest().captured[columnID] = true
+			if t.Newest().captured[columnID] = true; inKey {
+				t.Newest().key = append(t.Newest().key, columnID)
+			}
 		})
 }
 

@@ -128,17 +128,16 @@ func (db *DB) Settle(ctx context.Context, head Head) error {
 	return Sleep(ctx, time.Until(head.seen.Add(4*db.tick)))
 }
 
-// Fence returns a head that has every commit made before the call. Without proof of that,
-// it waits until capture has stood still for two scans, as it does when there is nothing to capture.
-func (db *DB) Fence(ctx context.Context) (Head, error) {
+// Fence returns a head that has every commit made before the call, and whether that is proven. A login
+// that cannot see capture's scans takes two scans' time without news to mean that there is none.
+func (db *DB) Fence(ctx context.Context) (head Head, proven bool, err error) {
 	const patienceTicks = 2400
-	start, err := db.sampleHead(ctx)
-	if err != nil {
-		return start, err
+	if head, err = db.sampleHead(ctx); err != nil {
+		return head, false, err
 	}
-	head, still, called := start, 0, localReading(start.ServerTime, start.Offset)
+	still, called := 0, localReading(head.ServerTime, head.Offset)
 	passed, err := db.poll(ctx, patienceTicks, func() (bool, error) {
-		scanned, _, err := db.scannedSince(ctx, called.Add(db.tick))
+		scanned, known, err := db.scannedSince(ctx, called.Add(db.tick))
 		if err != nil {
 			return false, err
 		}
@@ -147,10 +146,13 @@ func (db *DB) Fence(ctx context.Context) (Head, error) {
 			still = 0
 		}
 		still++
-		return scanned || head.committed.After(called) || still > db.scanTicks(), err
+		proven = scanned || head.committed.After(called)
+		return proven || !known && still > db.scanTicks() || still > 5*db.scanTicks(), err
 	})
-	if err == nil && !passed {
-		err = problem.Transient.Because("CDC capture is %s behind", head.age().Round(time.Second)).Fix("run again when it has caught up")
+	_, known, _ := db.scannedSince(ctx, called)
+	if err == nil && !proven && (known || !passed) {
+		err = problem.Decision.Because("CDC capture has not caught up, so a difference cannot be told from a change").
+			Fix("see that the capture job runs (EXEC sys.sp_cdc_start_job), and verify again")
 	}
-	return head, err
+	return head, proven, err
 }

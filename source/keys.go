@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sqlberg/sqlberg/problem"
 )
@@ -88,6 +89,16 @@ func (r *Reader) chooseKey(wanted Key) error {
 func (r *Reader) canBeKey(id int32, vouched bool) bool {
 	i := r.columnIndex(id)
 	return i >= 0 && (vouched || !r.Columns[i].nullable) && r.Columns[i].Type.Name != "sql_variant" && !r.Columns[i].Type.IsLarge()
+}
+
+// UniqueSince returns the instant since which the server has certainly kept the key unique, and false if it does not
+// at all. CDC keeps its own index from being dropped; any other may have been made at the table's last alteration.
+func (r *Reader) UniqueSince(head Head) (time.Time, bool) {
+	protected := len(r.Instance.key) > 0 && !slices.ContainsFunc(r.Instance.key, func(id int32) bool { return !slices.Contains(r.Key, r.columnIndex(id)) })
+	if protected || localTimeOf(r.Table.modified) < r.Instance.Created {
+		return time.Time{}, protected || len(r.order) > 0
+	}
+	return r.Table.modified.Add(-time.Duration(head.Offset) * time.Minute), len(r.order) > 0
 }
 
 func (r *Reader) columnIndex(id int32) int {

@@ -16,56 +16,65 @@ var (
 	cannotHaveCDC = []int32{12839, 22891, 22906, 22988}
 )
 
-// EnableCDC returns the T-SQL that starts capturing the table's changes.
-func (t *Table) EnableCDC() string {
-	script := t.enableCall("", nil)
+// Capture describes a capture instance to be made.
+type Capture struct {
+	// Name is empty for the server's default, and Role for no gating role.
+	Name, Role string
+	// Omitted holds the ids of the columns to leave out.
+	Omitted []int32
+	// Replacing, if not nil, is disabled first, since a table has two instances at most.
+	Replacing *Instance
+}
+
+// Script returns the T-SQL with which a DBA would make the instance.
+func (t *Table) Script(c Capture) string {
+	calls := []string{"USE " + quoteName(t.db.Name)}
+	if t.newLargeColumn(c) != nil {
+		calls = append(calls, liftSizeLimit)
+	}
 	if !t.cdcEnabled {
-		script = "EXEC sys.sp_cdc_enable_db; " + script
+		calls = append(calls, "EXEC sys.sp_cdc_enable_db")
 	}
-	if slices.ContainsFunc(t.Columns, Column.isLarge) {
-		script = liftSizeLimit + "; " + script
+	if c.Replacing != nil {
+		calls = append(calls, "/* only if nothing else reads it: */ "+t.disableCall(c.Replacing))
 	}
-	return "USE " + quoteName(t.db.Name) + "; " + script
+	return strings.Join(append(calls, t.enableCall(c)), "; ")
 }
 
 // liftSizeLimit lets the application write values of any size to captured columns.
 const liftSizeLimit = "EXEC sys.sp_configure N'max text repl size', -1; RECONFIGURE"
 
-func (c Column) isLarge() bool { return c.Type.IsLarge() && !c.computed }
-
-// CaptureColumns returns the T-SQL that makes an instance with more columns than the newest has.
-func (t *Table) CaptureColumns(name string, more []Column) string {
-	script := t.enableCall(name, more)
-	if slices.ContainsFunc(more, Column.isLarge) {
-		script = liftSizeLimit + "; " + script
-	}
-	if len(t.Instances) > 1 { // A table has two at most.
-		script = t.disableCall(t.Instances[0]) + "; " + script
-	}
-	return "USE " + quoteName(t.db.Name) + "; " + script
-}
-
-// enableCall keeps the newest instance's columns and gating role, so that a new instance shows no one more than was meant.
-func (t *Table) enableCall(name string, more []Column) string {
-	call := fmt.Sprintf("EXEC sys.sp_cdc_enable_table @source_schema = %s, @source_name = %s, @supports_net_changes = 0",
-		quoteText(t.Schema), quoteText(t.Name))
-	if name != "" {
-		call += ", @capture_instance = " + quoteText(name)
-	}
-	if len(more) == 0 {
-		return call + ", @role_name = NULL"
-	}
-	newest, role := t.Newest(), "NULL"
-	if newest.role != "" {
-		role = quoteText(newest.role)
-	}
-	var list []string
-	for _, c := range t.Columns {
-		if newest.captured[c.ID] || slices.ContainsFunc(more, func(m Column) bool { return m.ID == c.ID }) {
-			list = append(list, quoteName(c.Name))
+// newLargeColumn returns a large-value column that c captures and no instance yet does, or nil.
+func (t *Table) newLargeColumn(c Capture) *Column {
+	for _, column := range t.Columns {
+		captured := slices.ContainsFunc(t.Instances, func(i *Instance) bool { return i.Captures(column) })
+		if column.Type.IsLarge() && !column.computed && !captured && !slices.Contains(c.Omitted, column.ID) {
+			return &column
 		}
 	}
-	return call + ", @role_name = " + role + ", @captured_column_list = " + quoteText(strings.Join(list, ", "))
+	return nil
+}
+
+func (t *Table) enableCall(c Capture) string {
+	role := "NULL"
+	if c.Role != "" {
+		role = quoteText(c.Role)
+	}
+	call := fmt.Sprintf("EXEC sys.sp_cdc_enable_table @source_schema = %s, @source_name = %s, @supports_net_changes = 0, @role_name = %s",
+		quoteText(t.Schema), quoteText(t.Name), role)
+	if c.Name != "" {
+		call += ", @capture_instance = " + quoteText(c.Name)
+	}
+	if len(c.Omitted) == 0 {
+		return call
+	}
+	var list []string
+	for _, column := range t.Columns {
+		if !slices.Contains(c.Omitted, column.ID) {
+			list = append(list, quoteName(column.Name))
+		}
+	}
+	return call + ", @captured_column_list = " + quoteText(strings.Join(list, ", "))
 }
 
 func (t *Table) disableCall(instance *Instance) string {
@@ -73,15 +82,9 @@ func (t *Table) disableCall(instance *Instance) string {
 		quoteText(t.Schema), quoteText(t.Name), quoteText(instance.Name))
 }
 
-// AddInstance starts a capture instance: the table's first, with every column, or
-// one with more columns than the newest, in place of another if one is given. It
-// enables CDC on the database if need be.
-func (t *Table) AddInstance(ctx context.Context, name string, more []Column, replacing *Instance) error {
-	newlyCaptured := more
-	if len(t.Instances) == 0 {
-		newlyCaptured = t.Columns
-	}
-	if err := t.checkLargeValues(ctx, newlyCaptured); err != nil {
+// AddInstance makes a capture instance, and enables CDC on the database if need be.
+func (t *Table) AddInstance(ctx context.Context, c Capture) error {
+	if err := t.checkLargeValues(ctx, t.newLargeColumn(c)); err != nil {
 		return err
 	}
 	if !t.cdcEnabled {
@@ -89,12 +92,12 @@ func (t *Table) AddInstance(ctx context.Context, name string, more []Column, rep
 			return err
 		}
 	}
-	if replacing != nil {
-		if err := t.DropInstance(ctx, replacing); err != nil {
+	if c.Replacing != nil {
+		if err := t.DropInstance(ctx, c.Replacing); err != nil {
 			return err
 		}
 	}
-	return t.db.manage(ctx, t.enableCall(name, more))
+	return t.db.manage(ctx, t.enableCall(c))
 }
 
 // DropInstance disables a capture instance, and its change table with it.
@@ -103,9 +106,8 @@ func (t *Table) DropInstance(ctx context.Context, instance *Instance) error {
 }
 
 // checkLargeValues refuses to capture a column to which the application could then no longer write large values.
-func (t *Table) checkLargeValues(ctx context.Context, columns []Column) error {
-	i := slices.IndexFunc(columns, Column.isLarge)
-	if i < 0 {
+func (t *Table) checkLargeValues(ctx context.Context, column *Column) error {
+	if column == nil {
 		return nil
 	}
 	limit := 65536
@@ -113,7 +115,7 @@ func (t *Table) checkLargeValues(ctx context.Context, columns []Column) error {
 	if err != nil || limit == -1 || limit == math.MaxInt32 {
 		return err
 	}
-	return problem.Decision.Because("with CDC on column %s, the application's writes of over %d bytes to it would fail", columns[i].Name, limit).
+	return problem.Decision.Because("with CDC on column %s, the application's writes of over %d bytes to it would fail", column.Name, limit).
 		Fix("have a DBA run: " + liftSizeLimit)
 }
 

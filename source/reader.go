@@ -49,7 +49,7 @@ func (t *Table) Reader(instance *Instance, key Key) (*Reader, error) {
 		}
 	}
 	if len(r.Columns) == 0 {
-		return nil, problem.Decision.Because("none of the table's columns is captured").Fix("have a DBA run: %s", t.EnableCDC())
+		return nil, problem.Decision.Because("none of the table's columns is captured").Fix("have a DBA run: %s", t.Script(Capture{}))
 	}
 	return r, r.chooseKey(key)
 }

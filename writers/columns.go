@@ -81,7 +81,7 @@ func (w pageWriter) endPage() error {
 func (g *gatherer) writeColumn(out pageWriter, column arrow.Array, rows []int32) error {
 	optional := out.Descr().MaxDefinitionLevel() > 0
 	if !optional && column.NullN() > 0 {
-		return errNullKey
+		return ErrNullKey
 	}
 	if g.dictionary.build(out.Type(), column, rows) {
 		return g.dictionary.write(out, column)

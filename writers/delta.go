@@ -115,4 +115,5 @@ func (d *Delta) settle(f *dataFile) (result Result, err error) {
 	return result, err
 }
 
-var errNullKey = errors.New("a key column is NULL")
+// ErrNullKey is returned for a row that has no key.
+var ErrNullKey = errors.New("a key column is NULL")

@@ -192,7 +192,7 @@ func TestAnEmptyKeyIsFoundThoughAnotherWriterLeftItOutOfTheBounds(t *testing.T) 
 func TestANullKeyIsRefused(t *testing.T) {
 	table := newTestTable(t, key1(intType))
 	loader := NewDelta(table.layout, table, nil, 1).NewLoader("0x01")
-	require.ErrorIs(t, loader.Add(table.batch([]string{"(null)"})), errNullKey)
+	require.ErrorIs(t, loader.Add(table.batch([]string{"(null)"})), ErrNullKey)
 }
 
 func TestFindingAKeyCostsAboutAPage(t *testing.T) {

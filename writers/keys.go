@@ -38,7 +38,7 @@ func (s *keySet) fill(columns []arrow.Array) error {
 	encoders := make([]ValueEncoder, len(columns))
 	for i, column := range columns {
 		if column.NullN() > 0 {
-			return errNullKey
+			return ErrNullKey
 		}
 		var err error
 		if encoders[i], err = EncoderFor(column); err != nil {

@@ -213,6 +213,9 @@ func (w *world) alterTable(r *rand.Rand) {
 	w.altered[c.name] = true
 }
 
+// unprotected reports whether the key's index is one that CDC does not keep from being dropped.
+func (w *world) unprotected() bool { return strings.Contains(w.key.constraint, "UNIQUE") }
+
 func (w *world) instances() []string {
 	if w.strings("SELECT CAST(is_cdc_enabled AS int) FROM sys.databases WHERE name = DB_NAME()")[0] == "0" {
 		return nil

@@ -131,6 +131,10 @@ func (w *world) execute(ctx context.Context, do command, table manifests.Options
 func (w *world) judge(t pipeline.TableReport) {
 	for _, event := range t.Events {
 		w.total.add(strings.Fields(event)[0])
+		// Commit times are too coarse to tell whether a change came just after the table was made or altered.
+		if w.unprotected() && strings.Contains(event, "their index may not have existed") {
+			w.mayReload = true
+		}
 		if strings.HasPrefix(event, "reload") && !strings.HasPrefix(event, "reload: requested") && !w.mayReload {
 			w.Fatalf("a reload for no reason: %s", event)
 		}

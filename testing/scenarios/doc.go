@@ -10,7 +10,7 @@
 //	> source OPTIONS           sets more of the manifest's source, and logs in as an administrator
 //	> run | reload TABLE | verify | repair
 //	                           runs that command once capture has caught up; it must succeed,
-//	                           or with "=> CODE TEXT" fail so and leave the lake as it was
+//	                           or with "=> CODE TEXT" fail so and leave the table's rows as they were
 //	> said TEXT                the last command's report, log or differences hold the text
 //	> never said TEXT
 //	> equal TABLE              the lake's table has the source's rows, in the columns that it has

@@ -199,7 +199,7 @@ func (s *scenario) command(verb string, tables []string, expected string) {
 	require.ErrorContains(s, err, text)
 	require.EqualValues(s, s.number(code), problem.KindOf(err), err)
 	for _, t := range report.Tables {
-		require.True(s, t.Err == nil || t.Commits == 0, "%s stopped after a commit", t.Source)
+		require.True(s, t.Err == nil || t.Copied+t.Total() == 0, "%s stopped after a commit of rows", t.Source)
 	}
 }
 

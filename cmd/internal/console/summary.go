@@ -27,6 +27,8 @@ func status(t pipeline.TableReport) string {
 		return "failed"
 	case t.Comparison != nil && t.Comparison.Repaired:
 		return "repaired"
+	case t.Comparison != nil && t.Comparison.Unjudged:
+		return "unjudged"
 	case t.Comparison != nil:
 		return "equal"
 	case t.Unfinished:
@@ -66,6 +68,7 @@ type tableSummary struct {
 	LSN        source.LSN         `json:"lsn,omitzero"`
 	Seconds    float64            `json:"seconds"`
 	Events     []string           `json:"events,omitempty"`
+	Warnings   []string           `json:"warnings,omitempty"`
 	Comparison *comparisonSummary `json:"comparison,omitempty"`
 	Error      string             `json:"error,omitempty"`
 }
@@ -84,7 +87,7 @@ func PrintSummaryJSON(w io.Writer, report pipeline.Report, err error) error {
 		table := tableSummary{
 			Source: t.Source, Target: t.Target, Status: status(t),
 			Copied: t.Copied, Inserts: t.Inserts, Updates: t.Updates, Deletes: t.Deletes,
-			Events: t.Events, Comparison: summarizeComparison(t.Comparison),
+			Events: t.Events, Warnings: t.Warnings, Comparison: summarizeComparison(t.Comparison),
 			Commits: t.Commits, LSN: t.LSN, Seconds: float64(t.Elapsed.Milliseconds()) / 1000,
 		}
 		if t.Err != nil {

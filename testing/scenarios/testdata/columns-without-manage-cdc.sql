@@ -7,7 +7,7 @@ GO
 UPDATE dbo.Items SET n = 5000000000 WHERE id = 1;
 > run
 > said copied 0,
-> said @captured_column_list = N'[id], [n], [extra]'
+> said are not captured: extra; to capture them, have a DBA run: USE [{db}]; EXEC sys.sp_cdc_enable_table
 > columns dbo.Items: id int, n long
 > equal dbo.Items
 -- The old values of a column do not come back with its name.

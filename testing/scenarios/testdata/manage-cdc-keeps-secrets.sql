@@ -11,3 +11,13 @@ ALTER TABLE dbo.Items ADD second int;
 > run
 > columns dbo.Items: id int, n int, first int, second int
 > query SELECT LEFT(capture_instance, 7) + ' ' + role_name FROM cdc.change_tables WHERE source_object_id = OBJECT_ID('dbo.Items') ORDER BY create_date => dbo_Ite auditors, sqlberg auditors
+-- So it does when CDC must be enabled again, and when its name returns.
+DECLARE @instance sysname = (SELECT MAX(capture_instance) FROM cdc.change_tables WHERE capture_instance LIKE 'sqlberg%');
+EXEC sys.sp_cdc_disable_table N'dbo', N'Items', @instance;
+EXEC sys.sp_cdc_disable_table N'dbo', N'Items', N'dbo_Items';
+ALTER TABLE dbo.Items DROP CONSTRAINT both_unique;
+ALTER TABLE dbo.Items DROP COLUMN ssn;
+ALTER TABLE dbo.Items ADD ssn char(11);
+> run
+> columns dbo.Items: id int, n int, first int, second int
+> query SELECT role_name FROM cdc.change_tables WHERE source_object_id = OBJECT_ID('dbo.Items') => auditors

@@ -12,6 +12,7 @@ DELETE FROM dbo.Log WHERE n IS NULL;
 > equal dbo.Log
 > verify
 > delete dbo.Log n < 2
+INSERT INTO dbo.Log VALUES (9, 'pending');
 > verify => 4 differ
 > said n=1 source 3 lake 0
 > repair

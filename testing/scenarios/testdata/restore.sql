@@ -15,4 +15,4 @@ UPDATE dbo.Items SET n = 1 WHERE id = 4;
 > verify => 3 the database was restored or replaced
 > reload dbo.Items
 > equal dbo.Items
-> events dbo.Items: reload: requested
+> events dbo.Items: reload: requested, the database was restored

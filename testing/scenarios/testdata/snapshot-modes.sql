@@ -17,6 +17,9 @@ DELETE FROM dbo.Items WHERE id = 3;
 > run
 > said commits 0
 > rows only n: 10, 20, 30, 40, 50
+> tables {name: dbo.Items, target: never}
+> run
+> rows never id: 1, 2, 4, 5
 -- A table that starts to follow changes has missed some.
 > tables {name: dbo.Items, target: only}
 > run

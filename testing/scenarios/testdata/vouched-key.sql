@@ -9,6 +9,12 @@ UPDATE dbo.Heap SET id = 3 WHERE id = 1;
 > run
 > said copied 0,
 > equal dbo.Heap
+-- Keys that pass through each other are on two rows for a moment.
+UPDATE dbo.Heap SET id = 5 - id;
+> run
+> equal dbo.Heap
+INSERT INTO dbo.Heap VALUES (NULL, 30);
+> run => 3 a key column is NULL
 -- Another key needs a person's word, and then replaces the table in one commit.
 > tables {name: dbo.Heap, key: [n], key_is_unique: true}
 > run => 3 the key is not the one
