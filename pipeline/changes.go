@@ -58,9 +58,9 @@ func (s *session) catchUp(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if s.successor != nil && s.successor.Covers(s.state.Position) {
-			s.switchTo(s.successor)
-		}
+	}
+	if s.successor != nil && s.successor.Covers(s.state.Position) {
+		s.switchTo(s.successor)
 	}
 
 	// A load's next round commits anyway. A request is recorded at once, so that any runner honours it.

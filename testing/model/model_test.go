@@ -67,18 +67,19 @@ func newHistory(seed uint64) (steps []step) {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func TestHistories(t *testing.T) {
+	const maxFailures = 4
 	var (
-		next    atomic.Uint64
-		failed  atomic.Bool
-		workers sync.WaitGroup
-		total   tally
+		next     atomic.Uint64
+		failures atomic.Int32
+		workers  sync.WaitGroup
+		total    tally
 	)
 	for range 2 * runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := next.Add(1) - 1; n < uint64(*histories) && !failed.Load(); n = next.Add(1) - 1 {
+			for n := next.Add(1) - 1; n < uint64(*histories) && failures.Load() < maxFailures; n = next.Add(1) - 1 {
 				seed := *firstSeed + n
 				steps := newHistory(seed)
-				if report := play(t, seed, steps, &total); report != "" && !failed.Swap(true) {
+				if report := play(t, seed, steps, &total); report != "" && failures.Add(1) <= maxFailures {
 					t.Errorf("repeat with: go test ./testing/model -run Histories -histories 1 -seed %d\n%s", seed, shrink(t, seed, steps, report))
 				}
 			}
