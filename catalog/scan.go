@@ -4,11 +4,17 @@ import (
 	"context"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 )
 
-// A batch has about scanBytes of a file, and at most scanRows rows.
-const scanBytes, scanRows = 1 << 20, 16 << 10
+// batchRows keeps a batch small when rows are large: it has at most a mebibyte
+// of the file and, since that may be well compressed, an eighth of a row group.
+func batchRows(f iceberg.DataFile) int {
+	byBytes := (1 << 20) * f.Count() / max(f.FileSizeBytes(), 1)
+	byGroup := f.Count() / int64(8*max(len(f.SplitOffsets()), 1))
+	return int(min(1+byBytes, 16+byGroup, 16<<10))
+}
 
 // Scan reads the table with iceberg-go's own scanner, which shares no code with
 // sqlberg's writers. A limit of 0 reads every row.
@@ -22,8 +28,7 @@ func (t *Table) Scan(ctx context.Context, limit int64, use func(arrow.RecordBatc
 	var rows int64
 	// Given several files, the scanner holds all that it has read ahead of the first.
 	for i, task := range tasks {
-		batchRows := min(1+scanBytes*task.File.Count()/max(task.File.FileSizeBytes(), 1), scanRows)
-		_, batches, err := source.Scan(table.WithArrowBatchSize(int(batchRows))).ReadTasks(ctx, tasks[i:i+1])
+		_, batches, err := source.Scan(table.WithArrowBatchSize(batchRows(task.File))).ReadTasks(ctx, tasks[i:i+1])
 		if err != nil {
 			return explain(err)
 		}

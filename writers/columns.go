@@ -89,8 +89,12 @@ func (g *gatherer) writeColumn(out pageWriter, column arrow.Array, rows []int32)
 	if out.Type() != parquet.Types.Boolean { // It never has a dictionary to give up.
 		out.FallbackToPlain()
 	}
+	step := gatherRows
+	if out.Type() == parquet.Types.ByteArray { // Large values come a few at a time, or one page would hold them all.
+		step = min(step, 1+pageBytes*column.Len()/(1+len(bytesOf(column).data)))
+	}
 	for len(rows) > 0 {
-		part := rows[:min(len(rows), gatherRows)]
+		part := rows[:min(len(rows), step)]
 		rows = rows[len(part):]
 		if column.Len() == 1 {
 			part = firstRowOnly[:len(part)]
