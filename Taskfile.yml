@@ -22,6 +22,9 @@ tasks:
 
   lint:
     desc: Check all Go, Python and shell code
+    env:
+      # A shared cache reports another checkout's paths, and then misses its nolint comments.
+      GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/.task/golangci-lint"
     vars:
       FILES: git ls-files -z --cached --others --exclude-standard --
     cmds:

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -42,6 +43,23 @@ func TestErrorsAmongTheChangesCommitNoneAndAreRetriedAFewTimes(t *testing.T) {
 	require.EqualValues(t, 6, attempts.Load())
 	s.run()
 	s.requireEqual("dbo.Items")
+}
+
+func TestAnOutageIsNotWaitedOutAgainForEachTable(t *testing.T) {
+	const tables = 20
+	s := newSimulatedScene(t, sqlsim.Config{})
+	for i := range tables {
+		s.create(fmt.Sprintf("CREATE TABLE dbo.T%d (id int PRIMARY KEY)", i), fmt.Sprint("dbo.T", i))
+	}
+	var attempts atomic.Int32
+	s.db.Simulator.OnQuery(func(sql string) {
+		if isChunkRead(sql) {
+			attempts.Add(1)
+			s.db.Simulator.FailNextResult(isChunkRead, 0, 1205)
+		}
+	})
+	require.Equal(t, problem.Transient, problem.KindOf(s.tryRun().Err()))
+	require.LessOrEqual(t, int(attempts.Load()), 4*6+(tables-4)*3)
 }
 
 func TestAReplicaThatIsBehindIsNotRead(t *testing.T) {

@@ -18,8 +18,9 @@ var backoffTicks = []int{1, 4, 16, 32, 64}
 const (
 	// maxConflicts is how many commits in a row may be lost to other writers.
 	maxConflicts = 20
-	// unreachableRetries is few, because a first connection that gets no answer is usually a wrong address.
-	unreachableRetries = 2
+	// fewRetries is for failures that are unlikely to pass: a first connection that gets no answer
+	// is usually a wrong address, and an outage that one table has waited out would hold up every other.
+	fewRetries = 2
 )
 
 var errInterrupted = problem.Transient.Because("interrupted").Fix("run again to continue from the last commit")
@@ -43,7 +44,10 @@ func (b *backoff) allows(ctx context.Context, err error) bool {
 			return false
 		}
 		pause = rand.N(b.Tick)
-	case b.failures == len(backoffTicks), b.failures == unreachableRetries && errors.Is(err, source.ErrUnreachable):
+	case b.failures == len(backoffTicks):
+		b.outage.Store(true)
+		return false
+	case b.failures >= fewRetries && (b.outage.Load() || errors.Is(err, source.ErrUnreachable)):
 		return false
 	default:
 		pause = time.Duration(backoffTicks[b.failures])*b.Tick + rand.N(b.Tick)
@@ -80,6 +84,9 @@ func (m *mirror) persist(ctx context.Context, lookAgain, step func(context.Conte
 		if m.report.Commits > commits {
 			b.failures, b.conflicts, commits = 0, 0, m.report.Commits
 		}
+	}
+	if err == nil && m.report.Commits > 0 {
+		m.outage.Store(false)
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -49,6 +50,8 @@ type run struct {
 	spec    manifests.Pipeline
 	catalog *catalog.Catalog
 	reads   *semaphore.Weighted
+	// outage means that something has used up its attempts, and nothing has been committed since.
+	outage atomic.Bool
 	// readOnly means that neither the source nor a table's shape may be changed.
 	readOnly bool
 }

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 60, "how many histories to run")
+	histories = flag.Int("histories", 120, "how many histories to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history; each further one adds 1")
 )
 
