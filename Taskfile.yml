@@ -54,9 +54,9 @@ tasks:
   fuzz:
     desc: Fuzz the row tap and the readers of a table's stored state, for a minute each
     cmds:
-      - go test ./source/rowtap -run '^$' -fuzz FuzzReply -fuzztime 1m
-      - go test ./catalog -run '^$' -fuzz FuzzCheckpoint -fuzztime 1m
-      - go test ./pipeline -run '^$' -fuzz FuzzState -fuzztime 1m
+      - go test ./source/rowtap -run '^$' -fuzz FuzzReply -fuzztime 1m -fuzzminimizetime 10x
+      - go test ./catalog -run '^$' -fuzz FuzzCheckpoint -fuzztime 1m -fuzzminimizetime 10x
+      - go test ./pipeline -run '^$' -fuzz FuzzState -fuzztime 1m -fuzzminimizetime 10x
 
   bench:
     desc: Measure the real binary beside a plain Go baseline (task bench -- -help)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -175,8 +176,13 @@ func FuzzReply(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, column uint8, payload []byte) {
 		sink := collect(t, wireCases[int(column)%len(wireCases)].typ)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
 		if readNarrowly(packets(payload), sink) == nil {
 			require.LessOrEqual(t, len(sink.rows), len(payload))
 		}
+		// Memory follows the bytes that arrive, and never a length that they claim.
+		runtime.ReadMemStats(&after)
+		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(16<<20+1000*len(payload)))
 	})
 }

@@ -37,7 +37,8 @@ var keyShapes = []keyShape{
 		return fmt.Sprintf("'%c%d%s'", pick(r, 'a', 'A')+rune(n%5), n, pick(r, "", "", " "))
 	}),
 	single("uniqueidentifier", ", PRIMARY KEY (k)", func(n int, _ *rand.Rand) string {
-		return fmt.Sprintf("'%08X-0000-0000-0000-%012X'", uint32(n)*2654435761, uint64(n)*0x9E3779B97F4A7C15>>16)
+		// Text sorts by the first group and the server by the last, so the two are in unrelated orders.
+		return fmt.Sprintf("'%08X-0000-0000-0000-%012X'", n*17%keyCount, n*7%keyCount)
 	}),
 	single("datetime", ", PRIMARY KEY NONCLUSTERED (k)", func(n int, _ *rand.Rand) string {
 		return fmt.Sprintf("'2026-01-01T00:00:00.%02d%c'", n/3, "037"[n%3])
