@@ -4,24 +4,30 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
 
 	"github.com/sqlberg/sqlberg/pipeline"
 )
 
 // Watch returns the options that show a run on w: bars on a terminal, and log
 // lines elsewhere. stop must be called before anything else is written to w.
-func Watch(w io.Writer) (options pipeline.Options, stop func()) {
+func Watch(w io.Writer) (_ pipeline.Options, stop func()) {
 	if !IsTerminal(w) {
 		l := &logLines{log: slog.New(slog.NewTextHandler(w, nil)), last: map[string]time.Time{}}
 		return pipeline.Options{Log: l.log, Progress: l.show}, func() {}
 	}
-	b := &bars{all: mpb.New(mpb.WithOutput(w), mpb.WithWidth(40), mpb.PopCompletedMode()), byTable: map[string]*bar{}}
+	options := []mpb.ContainerOption{mpb.WithOutput(w), mpb.PopCompletedMode()}
+	if width, _, _ := term.GetSize(int(w.(*os.File).Fd())); width == 0 { // A terminal that tells no size would get no bars.
+		options = append(options, mpb.WithOutput(struct{ io.Writer }{w}), mpb.WithAutoRefresh(), mpb.WithWidth(100))
+	}
+	b := &bars{all: mpb.New(options...), byTable: map[string]*bar{}}
 	return pipeline.Options{Log: slog.New(slog.NewTextHandler(b.all, nil)), Progress: b.show}, b.all.Wait
 }
 
@@ -73,7 +79,7 @@ func (b *bars) show(p pipeline.Progress) {
 	if one == nil {
 		one = new(bar)
 		one.latest.Store(&p)
-		one.Bar = b.all.AddBar(0,
+		one.Bar = b.all.AddBar(0, mpb.BarWidth(30),
 			mpb.PrependDecorators(decor.Name(fmt.Sprintf("%-28s ", printable(p.Table)))),
 			mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return describe(*one.latest.Load()) })))
 		b.byTable[p.Table] = one
