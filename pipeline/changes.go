@@ -10,7 +10,7 @@ import (
 )
 
 // idleCheckpointAge is the age at which a table with no changes commits its position,
-// so that CDC cleanup never passes it.
+// to stay ahead of CDC cleanup.
 const idleCheckpointAge = time.Hour
 
 // A run with a time limit reads changes in windows, which grow from one transaction to this many events.

@@ -132,10 +132,14 @@ func (m *mirror) warn(format string, args ...any) {
 
 // mustDecide stops the table for a cause that copying it again resolves.
 func (m *mirror) mustDecide(cause error) error {
-	return problem.Decision.Because("%w", cause).Fix("to copy the table again, run: %s %s", m.command("reload"), manifests.ShellWord(m.report.Source))
+	return problem.Decision.Because("%w", cause).Fix("to copy the table again, run: %s", m.reloadCommand())
 }
 
 func (r *run) command(name string) string { return strings.Replace(r.Command, "%s", name, 1) }
+
+func (m *mirror) reloadCommand() string {
+	return m.command("reload") + " " + manifests.ShellWord(m.report.Source)
+}
 
 // note keeps an event for the next commit to record.
 func (s *session) note(format string, args ...any) {
@@ -159,7 +163,7 @@ func (s *session) begin() (*update, error) {
 func (s *session) explainWrite(u *update, err error) error {
 	if errors.Is(err, writers.ErrNullKey) {
 		return problem.Decision.Because("%w, which key_is_unique vouched that it never is", err).
-			Fix("give that row a key, or the table another, then run: %s %s", s.command("reload"), manifests.ShellWord(s.report.Source))
+			Fix("give that row a key, or the table another, then run: %s", s.reloadCommand())
 	}
 	return u.tx.Explain(err)
 }

@@ -74,7 +74,7 @@ func (s *session) readTable(ctx context.Context, plan *plan) (saved origin, resu
 		was := manifests.QuoteName(saved.Database, saved.Schema, saved.Table)
 		if !s.mustReload {
 			return saved, false, problem.Decision.Because("%s already mirrors %s", s.target, was).
-				Fix("choose another target or namespace, or replace its rows with: %s %s", s.command("reload"), manifests.ShellWord(s.report.Source))
+				Fix("choose another target or namespace, or replace its rows with: %s", s.reloadCommand())
 		}
 		s.note("the source was %s", was)
 		saved.ObjectID = 0

@@ -165,9 +165,13 @@ func (d *database) mirrorAll(ctx context.Context) {
 
 // atOneHead gives described tables one head, and then a step.
 func (d *database) atOneHead(ctx context.Context, mirrors []*mirror, step func(*mirror, context.Context) error) {
-	heads := map[bool]func() (source.Head, error){true: d.headOnce(ctx, d.db.Head), false: d.headOnce(ctx, d.db.Now)}
+	captured, now := d.headOnce(ctx, d.db.Head), d.headOnce(ctx, d.db.Now)
 	d.each(ctx, mirrors, func(m *mirror) (err error) {
-		if m.head, err = heads[m.follows()](); err != nil {
+		head := now
+		if m.follows() {
+			head = captured
+		}
+		if m.head, err = head(); err != nil {
 			return err
 		}
 		return m.persist(ctx, m.refresh, func(ctx context.Context) error { return step(m, ctx) })

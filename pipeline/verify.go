@@ -98,7 +98,7 @@ func (m *mirror) verify(ctx context.Context, repair bool) error {
 func (m *mirror) repairByReload(ctx context.Context) error {
 	m.mustReload = true
 	m.meter.finish(nil)
-	// The request is committed first, so that a failure from here on leaves a load that the next run finishes.
+	// A repair runs to its end. If it fails, the next run finishes the load, whose request is committed first.
 	m.options.SnapshotDuration, m.options.MaxDuration = 0, 0
 	err := m.sync(ctx)
 	m.report.Comparison.Repaired = err == nil

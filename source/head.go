@@ -136,8 +136,9 @@ func (db *DB) Fence(ctx context.Context) (head Head, proven bool, err error) {
 		return head, false, err
 	}
 	still, called := 0, localReading(head.ServerTime, head.Offset)
-	passed, err := db.poll(ctx, patienceTicks, func() (bool, error) {
-		scanned, known, err := db.scannedSince(ctx, called.Add(db.tick))
+	var scanned, known bool
+	passed, err := db.poll(ctx, patienceTicks, func() (_ bool, err error) {
+		scanned, known, err = db.scannedSince(ctx, called.Add(db.tick))
 		if err != nil {
 			return false, err
 		}
@@ -149,7 +150,6 @@ func (db *DB) Fence(ctx context.Context) (head Head, proven bool, err error) {
 		proven = scanned || head.committed.After(called)
 		return proven || !known && still > db.scanTicks() || still > 5*db.scanTicks(), err
 	})
-	_, known, _ := db.scannedSince(ctx, called)
 	if err == nil && !proven && (known || !passed) {
 		err = problem.Decision.Because("CDC capture has not caught up, so a difference cannot be told from a change").
 			Fix("see that the capture job runs (EXEC sys.sp_cdc_start_job), and verify again")

@@ -12,7 +12,7 @@ import (
 
 // Error numbers for a login that may not manage CDC, and for a database that cannot have it.
 var (
-	notAuthorised = []int32{229, 297, 15247, 22902, 22904}
+	notAuthorised = []int32{errObjectDenied, errStateDenied, 15247, 22902, 22904}
 	cannotHaveCDC = []int32{12839, 22891, 22906, 22988}
 )
 

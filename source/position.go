@@ -57,7 +57,7 @@ func (r *Reader) firstLSN(ctx context.Context) (first LSN, err error) {
 
 // CheckContinuity fails unless the change table holds everything that followed from.
 func (r *Reader) CheckContinuity(ctx context.Context, from Position) error {
-	if err := r.db.CheckHistory(ctx, from); err != nil {
+	if err := r.db.checkHistory(ctx, from); err != nil {
 		return err
 	}
 	first, err := r.firstLSN(ctx)
@@ -67,8 +67,8 @@ func (r *Reader) CheckContinuity(ctx context.Context, from Position) error {
 	return err
 }
 
-// CheckHistory fails with ErrOtherHistory if the database should know the commit at a position, and does not.
-func (db *DB) CheckHistory(ctx context.Context, p Position) error {
+// checkHistory fails with ErrOtherHistory if the database should know the commit at a position, and does not.
+func (db *DB) checkHistory(ctx context.Context, p Position) error {
 	if p.Time == "" {
 		return nil
 	}
