@@ -35,6 +35,18 @@ func lengthOf(spans []span) (total int64) {
 	return total
 }
 
+// joinAdjacent makes one of spans that touch, since each that has not been fetched ahead costs a request.
+func joinAdjacent(spans []span) (joined []span) {
+	for _, s := range spans {
+		if last := len(joined) - 1; last >= 0 && joined[last].end() == s.offset && joined[last].length < joinedBytes {
+			joined[last].length += s.length
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	return joined
+}
+
 // fetchedFile serves a reader that asks for one range after another from requests that were made all at once.
 type fetchedFile struct {
 	icebergio.File

@@ -152,6 +152,7 @@ func (r *columnReader) pagesWith(group int, admits func(lower, upper []byte) boo
 		if slices.ContainsFunc(chosen.spans, func(s span) bool { return s.length < 0 || s.offset < chunk.offset || s.end() > chunk.end() }) {
 			return part, errPageIndex
 		}
+		chosen.spans = joinAdjacent(chosen.spans)
 		part.columns[leaf] = chosen
 	}
 	return part, nil

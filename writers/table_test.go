@@ -31,7 +31,7 @@ type testTable struct {
 	floor     int64
 	lastRound bool
 
-	created, bytesRead atomic.Int64
+	created, reads, bytesRead atomic.Int64
 }
 
 // newTestTable has the columns k0, k1, ... as its key, then v0, v1, ...
@@ -85,16 +85,17 @@ func (t *testTable) NewDataPath(extension string) string {
 
 func (t *testTable) Open(path string) (icebergio.File, error) {
 	f, err := t.MemFS.Open(path)
-	return countedFile{f, &t.bytesRead}, err
+	return countedFile{f, t}, err
 }
 
 type countedFile struct {
 	icebergio.File
-	bytes *atomic.Int64
+	table *testTable
 }
 
 func (f countedFile) ReadAt(p []byte, at int64) (int, error) {
-	f.bytes.Add(int64(len(p)))
+	f.table.reads.Add(1)
+	f.table.bytesRead.Add(int64(len(p)))
 	return f.File.ReadAt(p, at)
 }
 
