@@ -150,9 +150,6 @@ func (db *DB) RetentionCall(retention time.Duration) string {
 // Use returns the T-SQL that runs some more in this database.
 func (db *DB) Use(statement string) string { return "USE " + quoteName(db.Name) + "; " + statement }
 
-// StateGrant returns the T-SQL that lets a user see how capture is doing.
-func StateGrant(user string) string { return "GRANT VIEW DATABASE STATE TO " + quoteName(user) }
-
 // Apply runs a script up to its first failure.
 func (db *DB) Apply(ctx context.Context, script Script) error {
 	for _, step := range script {

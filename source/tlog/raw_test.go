@@ -2,6 +2,8 @@ package tlog
 
 import "errors"
 
+// The product never reads a whole record. The tests do, for the columns that a published capture left out.
+
 var errShortRecord = errors.New("a log record ends too soon")
 
 // Raw is the Log Record column, which holds a record as it is stored.
