@@ -100,7 +100,7 @@ func (r *Reader) ReadChanges(ctx context.Context, from Position, head Head, use 
 		IF NOT EXISTS (SELECT 1 FROM cdc.change_tables WHERE object_id = @instance AND start_lsn <= @first)
 			THROW %d, N'The change table was cleaned up.', 1;`, statements, errTrimmed), args)
 	n := len(r.Columns)
-	readErr := r.stream(ctx, &r.changeDecoders, extra, func(batch arrow.RecordBatch) error {
+	readErr := r.readBatches(ctx, &r.changeDecoders, extra, func(batch arrow.RecordBatch) error {
 		var outside *array.Int32
 		if r.filter != nil && r.period == nil {
 			outside = batch.Column(n + len(changeColumns)).(*array.Int32)

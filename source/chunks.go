@@ -104,26 +104,7 @@ func (r *Reader) ReadChunk(ctx context.Context, at LSN, after, through Boundary,
 	default:
 		query = r.db.withoutWaiting(query)
 	}
-	return r.stream(ctx, &r.chunkDecoders, nil, use, query, args...)
-}
-
-// withoutWaiting has statements on the application's tables read row versions, where they must ask for that.
-func (db *DB) withoutWaiting(statements string) string {
-	if !db.snapshots {
-		return statements
-	}
-	return "SET TRANSACTION ISOLATION LEVEL SNAPSHOT; " + statements + "; SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
-}
-
-// rowConditions returns what a row of the scanned table must meet to be read.
-func (r *Reader) rowConditions() (conditions []string) {
-	if r.period != nil {
-		conditions = append(conditions, r.period.lasts())
-	}
-	if r.filter != nil {
-		conditions = append(conditions, r.filter.predicate)
-	}
-	return conditions
+	return r.readBatches(ctx, &r.chunkDecoders, nil, use, query, args...)
 }
 
 // rangeClauses returns FROM, WHERE and ORDER BY for the rows in a range of keys that meet some conditions.

@@ -1,23 +1,13 @@
 package source
 
 import (
-	"context"
 	"crypto/cipher"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
-	"github.com/sqlberg/sqlberg/arrowconv"
-	"github.com/sqlberg/sqlberg/budget"
 	"github.com/sqlberg/sqlberg/problem"
-	"github.com/sqlberg/sqlberg/source/rowtap"
 )
-
-// batchBytes is the Arrow size at which a batch is handed over.
-const batchBytes = 32 << 20
 
 // Reader reads one table through one capture instance. It is safe for concurrent use.
 type Reader struct {
@@ -114,120 +104,4 @@ func (r *Reader) Garbled() (names []string) {
 		}
 	}
 	return names
-}
-
-// selectList names the columns of the table that is called t, each in a form that arrowconv can read.
-func (r *Reader) selectList() string {
-	list := make([]string, len(r.Columns))
-	for i, c := range r.Columns {
-		list[i] = c.readable("t." + quoteName(c.Name))
-	}
-	return strings.Join(list, ", ")
-}
-
-// readable converts a value of the column's type.
-func (c Column) readable(value string) string {
-	switch c.Type.Name {
-	case "geometry", "geography":
-		return value + ".STAsBinary()"
-	case "hierarchyid":
-		return value + ".ToString()"
-	case "json", "vector":
-		return "CAST(" + value + " AS nvarchar(max))"
-	}
-	return value
-}
-
-// scannedAs names the table that rows are read from, and calls it t.
-func (r *Reader) scannedAs() string {
-	if r.locking {
-		return r.scanned.quoted() + " AS t WITH (READCOMMITTEDLOCK)"
-	}
-	return r.scanned.quoted() + " AS t"
-}
-
-// decoder returns one for the table's columns followed by extra ones, to be put back in its pool.
-func (r *Reader) decoder(pool *sync.Pool, extra []arrowconv.Column) (*arrowconv.Decoder, error) {
-	if decoder, ok := pool.Get().(*arrowconv.Decoder); ok {
-		return decoder, nil
-	}
-	columns := make([]arrowconv.Column, len(r.Columns))
-	for i, c := range r.Columns {
-		columns[i] = c.Column
-	}
-	return arrowconv.NewDecoder(slices.Concat(columns, extra))
-}
-
-const (
-	// yielding lets the application win a deadlock, and ends a long wait for its locks.
-	yielding = "SET DEADLOCK_PRIORITY LOW; SET LOCK_TIMEOUT 120000; "
-	// A server can turn NOCOUNT on for everyone, and the tap checks the count.
-	tapSettings = "SET NOCOUNT OFF; " + yielding
-)
-
-// politely is for a small query that scans the application's table.
-func (r *Reader) politely(query string) string {
-	if r.locking {
-		return yielding + query
-	}
-	return yielding + r.db.withoutWaiting(query)
-}
-
-// tap runs a query for a sink that feeds batches.
-func (r *Reader) tap(ctx context.Context, batches *batcher, sink rowtap.Sink, query string, args []any) error {
-	err := rowtap.Query(ctx, r.db.pool, sink, tapSettings+query, args...)
-	if batches.useErr != nil {
-		return batches.useErr
-	}
-	return r.db.explain(r.filter.explain(err))
-}
-
-// stream runs a query whose result is the table's columns followed by extra ones, which only change rows have.
-func (r *Reader) stream(ctx context.Context, decoders *sync.Pool, extra []arrowconv.Column,
-	use func(arrow.RecordBatch) error, query string, args ...any,
-) error {
-	decoder, err := r.decoder(decoders, extra)
-	if err != nil {
-		return err
-	}
-	defer decoders.Put(decoder)
-
-	batches := &batcher{Decoder: decoder, use: use}
-	pairs := &pairer{Sink: batches, operation: len(r.Columns), omittable: r.omittable}
-	var sink rowtap.Sink = batches
-	if len(extra) > 0 {
-		sink = pairs
-	}
-	if err := r.tap(ctx, batches, sink, query, args); err != nil {
-		return err
-	}
-	if pairs.isHolding() {
-		return r.db.explain(errors.New("the changes end in the middle of an update"))
-	}
-	return decoder.Flush(use)
-}
-
-// batcher hands over a batch whenever one is full.
-type batcher struct {
-	*arrowconv.Decoder
-	use    func(arrow.RecordBatch) error
-	useErr error
-	grown  bool
-}
-
-func (b *batcher) Add(buf []byte, cells [][]arrowconv.Cell) error {
-	if err := b.Decoder.Add(buf, cells); err != nil {
-		return err
-	}
-	// Narrow rows are limited by count, because sorting them costs memory by the row.
-	const batchRows, growAt = 512 << 10, 32
-	switch size, full := max(b.Size(), b.Rows()*(batchBytes/batchRows)), budget.Scale(batchBytes); {
-	case size >= full:
-		b.grown, b.useErr = true, b.Flush(b.use)
-	case size >= full/growAt && !b.grown:
-		// A result that has come this far is likely to fill the batch, and doubling would leave as much again in garbage.
-		b.Grow(full/size + 2)
-		b.grown = true
-	}
-	return b.useErr
 }
