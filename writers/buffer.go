@@ -33,16 +33,6 @@ func (b *columnBuffer) reset(typ arrow.DataType) {
 	}
 }
 
-// extend lengthens a slice by n elements of any value. It doubles, where append would copy a large slice many times over.
-func extend[T any](s *[]T, n int) []T {
-	at := len(*s)
-	if cap(*s)-at < n {
-		*s = slices.Grow(*s, max(n, at))
-	}
-	*s = (*s)[:at+n]
-	return (*s)[at:]
-}
-
 // gather appends some rows of a column. A column of one value is repeated.
 func (b *columnBuffer) gather(column arrow.Array, rows []int32) {
 	// A row is masked to 0 in a column of one value.
@@ -119,6 +109,14 @@ func take(column arrow.Array, rows []int32) arrow.Array {
 	b.reset(column.DataType())
 	b.gather(column, rows)
 	return b.array()
+}
+
+func takeAll(columns []arrow.Array, rows []int32) []arrow.Array {
+	taken := make([]arrow.Array, len(columns))
+	for i, column := range columns {
+		taken[i] = take(column, rows)
+	}
+	return taken
 }
 
 // rowBuffer is a columnBuffer for each column of some rows.

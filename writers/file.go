@@ -47,14 +47,14 @@ func (w *fileWriter) writeRowGroup(columns []arrow.Array, rows []int32) error {
 }
 
 func (w *fileWriter) open() error {
-	layout, err := w.format.parquet()
+	parquet, err := w.format.parquet()
 	if err != nil {
 		return err
 	}
 	w.path = w.store.NewDataPath(".parquet")
 	out, err := w.store.IO().Create(w.path)
 	if err == nil {
-		w.out, w.parquet = out, layout.NewWriter(out)
+		w.out, w.parquet = out, parquet.NewWriter(out)
 	}
 	return err
 }

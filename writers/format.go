@@ -80,15 +80,15 @@ func (f *fileFormat) newParquetFormat(fields []iceberg.NestedField) (*parquetfil
 	if err != nil {
 		return nil, err
 	}
-	layout, err := parquetfile.NewFormat(schema)
+	parquet, err := parquetfile.NewFormat(schema)
 	if err != nil {
 		return nil, err
 	}
 	for i, l := range f.leaves {
-		place := slices.Index(f.key, i)
-		layout.Columns[i].Sought, layout.Columns[i].Sorted, layout.Columns[i].WholeBounds = place >= 0, place == 0, l.ID == filePathField.ID
+		column, place := &parquet.Columns[i], slices.Index(f.key, i)
+		column.Sought, column.Sorted, column.WholeBounds = place >= 0, place == 0, l.ID == filePathField.ID
 	}
-	return layout, nil
+	return parquet, nil
 }
 
 func newLeaf(field iceberg.NestedField, within image) (l leaf, err error) {

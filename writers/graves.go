@@ -52,14 +52,6 @@ func (g *graves) exhume(f *dataFile, positions *roaring64.Bitmap, use func(posit
 	})
 }
 
-func takeAll(columns []arrow.Array, rows []int32) []arrow.Array {
-	taken := make([]arrow.Array, len(columns))
-	for i, column := range columns {
-		taken[i] = take(column, rows)
-	}
-	return taken
-}
-
 func (g *graves) add(values []arrow.Array, s stamps) error {
 	if err := g.keys.fill(pick(values, g.delta.layout.Key), values[0].Len()); err != nil {
 		return err

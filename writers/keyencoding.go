@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
-	"github.com/apache/iceberg-go"
 )
 
 // A ValueEncoder appends one row's value as bytes that sort as Iceberg sorts the
@@ -74,73 +73,3 @@ func encodeBytes(dst, v []byte) []byte {
 	}
 	return append(append(dst, v...), 0, 0)
 }
-
-// bounds limits the encoded values of the first key column. An empty one is no limit.
-type bounds struct {
-	lower, upper []byte
-	// ofBytes marks text and binary bounds, from which arrow-go's writer can leave the empty value out.
-	ofBytes bool
-}
-
-// newBounds takes Iceberg's serialized bounds, in which an empty one is unknown.
-func newBounds(t iceberg.Type, lower, upper []byte) bounds {
-	return bounds{encodeBound(t, lower), encodeBound(t, upper), t.Equals(iceberg.PrimitiveTypes.String) || t.Equals(iceberg.PrimitiveTypes.Binary)}
-}
-
-func encodeBound(t iceberg.Type, v []byte) []byte {
-	if len(v) == 0 {
-		return nil
-	}
-	switch t.(type) {
-	case iceberg.StringType, iceberg.BinaryType:
-		return encodeBytes(nil, v)
-	case iceberg.DecimalType:
-		if n, err := decimalFromBigEndian(v); err == nil {
-			return encodeDecimal(nil, n)
-		}
-	case iceberg.Int32Type, iceberg.Int64Type, iceberg.DateType, iceberg.TimestampType, iceberg.TimestampTzType:
-		if n, ok := plainInt(v); ok {
-			return encodeInt(nil, n)
-		}
-	}
-	// Writers disagree on the bounds of floats around zero, and those of booleans gain nothing.
-	return nil
-}
-
-func plainInt(v []byte) (int64, bool) {
-	switch len(v) {
-	case 4:
-		return int64(int32(binary.LittleEndian.Uint32(v))), true
-	case 8:
-		return int64(binary.LittleEndian.Uint64(v)), true
-	}
-	return 0, false
-}
-
-func decimalFromBigEndian(v []byte) (decimal128.Num, error) {
-	var wide [16]byte
-	if len(v) > len(wide) {
-		return decimal128.Num{}, fmt.Errorf("a decimal of %d bytes", len(v))
-	}
-	if v[0] >= 0x80 {
-		copy(wide[:], bytes.Repeat([]byte{0xFF}, len(wide)))
-	}
-	copy(wide[len(wide)-len(v):], v)
-	return decimal128.New(int64(binary.BigEndian.Uint64(wide[:])), binary.BigEndian.Uint64(wide[8:])), nil
-}
-
-// byteValues is the values of a string or binary array.
-type byteValues struct {
-	offsets []int32
-	data    []byte
-}
-
-func bytesOf(a arrow.Array) byteValues {
-	values := byteValues{offsets: arrow.GetOffsets[int32](a.Data(), 1)}
-	if buffer := a.Data().Buffers()[2]; buffer != nil {
-		values.data = buffer.Bytes()
-	}
-	return values
-}
-
-func (v byteValues) at(row int32) []byte { return v.data[v.offsets[row]:v.offsets[row+1]] }

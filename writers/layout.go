@@ -212,14 +212,6 @@ func (l *Layout) Split(rows arrow.RecordBatch) (values []arrow.Array, ops *array
 	return values, named(opColumn).(*array.String), named(seqColumn).(*array.Int64)
 }
 
-func pick[T any](all []T, indexes []int) []T {
-	picked := make([]T, len(indexes))
-	for n, i := range indexes {
-		picked[n] = all[i]
-	}
-	return picked
-}
-
 func isFloating(t iceberg.Type) bool {
 	return t.Equals(iceberg.PrimitiveTypes.Float32) || t.Equals(iceberg.PrimitiveTypes.Float64)
 }

@@ -1,9 +1,6 @@
 package writers
 
 import (
-	"bytes"
-	"encoding/binary"
-	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet"
@@ -49,40 +46,6 @@ func addMetrics(b *iceberg.DataFileBuilder, fields []leaf, footer *format.FileMe
 	}
 	b.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).NaNValueCounts(nans).
 		LowerBoundValues(lowers).UpperBoundValues(uppers).SplitOffsets(splits)
-}
-
-// chunkBounds turns a column's Parquet statistics into Iceberg's serialized form,
-// which differs only for decimals: those are big-endian, in the fewest bytes.
-func chunkBounds(t iceberg.Type, physical parquet.Type, lower, upper []byte) (_, _ []byte) {
-	if _, ok := t.(iceberg.DecimalType); !ok {
-		return lower, upper
-	}
-	convert := func(v []byte) []byte {
-		if physical == parquet.Types.Int32 || physical == parquet.Types.Int64 {
-			v = slices.Clone(v)
-			slices.Reverse(v)
-		}
-		for len(v) > 1 && (v[0] == 0 && v[1] < 0x80 || v[0] == 0xFF && v[1] >= 0x80) {
-			v = v[1:]
-		}
-		return v
-	}
-	return convert(lower), convert(upper)
-}
-
-func compareBounds(t iceberg.Type, a, b []byte) int {
-	encode := func(v []byte) []byte {
-		switch t.(type) {
-		case iceberg.Float32Type:
-			return encodeFloat(nil, float64(math.Float32frombits(binary.LittleEndian.Uint32(v))))
-		case iceberg.Float64Type:
-			return encodeFloat(nil, math.Float64frombits(binary.LittleEndian.Uint64(v)))
-		case iceberg.BooleanType:
-			return v
-		}
-		return encodeBound(t, v)
-	}
-	return bytes.Compare(encode(a), encode(b))
 }
 
 // shorten cuts long text and binary bounds.

@@ -52,9 +52,9 @@ func (w *Writer) Size() int64 { return w.size }
 type Group struct {
 	// Columns has an array for each leaf. One of a single value is repeated.
 	Columns []arrow.Array
-	// Rows are those to write, in that order.
+	// Rows are those to write, in that order, and are one at least.
 	Rows []int32
-	// HasStruct tells, for a NULL within a struct, whether the struct itself is there.
+	// HasStruct tells, for a NULL within a struct, whether the struct itself is there. Where it is not, every member must be NULL.
 	HasStruct func(column int, row int32) bool
 }
 
