@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sqlberg/sqlberg/catalog"
@@ -193,8 +192,6 @@ func (m *mirror) warn(format string, args ...any) {
 func (m *mirror) mustDecide(cause error) error {
 	return problem.Decision.Because("%w", cause).Fix("to copy the table again, run: %s", m.reloadCommand())
 }
-
-func (r *run) command(name string) string { return strings.Replace(r.Command, "%s", name, 1) }
 
 func (m *mirror) reloadCommand() string {
 	name := m.report.Source

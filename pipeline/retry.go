@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/sqlberg/sqlberg/catalog"
@@ -98,15 +97,4 @@ func (m *mirror) persist(ctx context.Context, lookAgain, step func(context.Conte
 		m.outage.Store(false)
 	}
 	return err
-}
-
-// headOnce samples a head when the first table asks for it.
-func (r *run) headOnce(ctx context.Context, sample func(context.Context) (source.Head, error)) func() (source.Head, error) {
-	return sync.OnceValues(func() (head source.Head, err error) {
-		err = r.retry(ctx, func() (err error) {
-			head, err = sample(ctx)
-			return err
-		})
-		return head, err
-	})
 }

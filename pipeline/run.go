@@ -13,14 +13,12 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sqlberg/sqlberg/catalog"
 	"github.com/sqlberg/sqlberg/manifests"
-	"github.com/sqlberg/sqlberg/problem"
 	"github.com/sqlberg/sqlberg/source"
 )
 
@@ -61,16 +59,6 @@ type run struct {
 	serving bool
 }
 
-// database is the part of a run that reads one database.
-type database struct {
-	*run
-	db *source.DB
-	// isDefault marks the one that the address names.
-	isDefault bool
-	tables    []*source.Table
-	mirrors   []*mirror
-}
-
 // Run loads what is missing, applies the changes captured so far, and returns.
 // Its error is for what stopped all tables; their own are in the Report.
 func Run(ctx context.Context, spec manifests.Pipeline, options Options) (Report, error) {
@@ -98,6 +86,13 @@ func newRun(spec manifests.Pipeline, options Options) *run {
 	if r.Progress == nil {
 		r.Progress = func(Progress) {}
 	}
+	return r
+}
+
+// newDryRun changes nothing, takes a lake that is missing for an empty one, and does not wait for an outage to end.
+func newDryRun(spec manifests.Pipeline, options Options) *run {
+	r := newRun(spec, options)
+	r.readOnly, r.dry = true, true
 	return r
 }
 
@@ -169,82 +164,11 @@ func (r *run) close() {
 	}
 }
 
-func (d *database) healthy() []*mirror {
-	return slices.DeleteFunc(slices.Clone(d.mirrors), func(m *mirror) bool { return m.report.Err != nil })
-}
-
-// enableAll starts CDC where it is needed, first for the tables and then for the histories, which depend on theirs.
-func (d *database) enableAll(ctx context.Context) {
-	for _, histories := range []bool{false, true} {
-		d.each(ctx, slices.DeleteFunc(d.healthy(), func(m *mirror) bool { return m.isHistory != histories }), func(m *mirror) error {
-			if histories && !m.hasCapture() {
-				if err := m.persist(ctx, m.describe, m.describe); err != nil {
-					return err
-				}
-			}
-			return m.persist(ctx, m.describe, m.enableCapture)
-		})
-	}
-	all := len(d.mirrors)
-	d.mirrors = slices.DeleteFunc(d.mirrors, func(m *mirror) bool {
-		if !errors.Is(m.report.Err, errPassedOver) {
-			return false
-		}
-		d.Log.Warn(errPassedOver.Error(), "table", m.report.Source)
-		return true
-	})
-	if all > 0 && len(d.mirrors) == 0 && d.Shard.Count == 0 {
-		d.mirrors = []*mirror{failed(d.name(), problem.Decision.Because("none of the tables has CDC").Fix("have a DBA enable it with sys.sp_cdc_enable_table"))}
+func catalogConfig(sink manifests.Sink) catalog.Config {
+	return catalog.Config{
+		Warehouse: sink.Warehouse, Properties: sink.Properties,
+		Type: sink.Catalog.Type, URI: sink.Catalog.URI, Name: sink.Catalog.Name,
 	}
 }
 
-func (d *database) mirrorAll(ctx context.Context) {
-	defer d.tendAll(ctx)
-	d.atOneHead(ctx, d.healthy(), (*mirror).sync)
-
-	// Chunks are read at different moments, and agree with each other only once the
-	// changes made meanwhile are applied. The other tables follow, to the same commit.
-	following := slices.DeleteFunc(d.healthy(), func(m *mirror) bool { return !m.follows() || m.report.Unfinished })
-	if ctx.Err() == nil && slices.ContainsFunc(following, func(m *mirror) bool { return m.leftHead }) {
-		if err := d.describe(ctx, following); err != nil {
-			d.each(ctx, following, func(*mirror) error { return err })
-			return
-		}
-		d.atOneHead(ctx, following, (*mirror).sync)
-	}
-}
-
-// atOneHead gives described tables one head, and then a step.
-func (d *database) atOneHead(ctx context.Context, mirrors []*mirror, step func(*mirror, context.Context) error) {
-	captured, now := d.headOnce(ctx, d.timeline().Head), d.headOnce(ctx, d.db.Now)
-	d.expect(ctx, mirrors, captured)
-	defer d.keepReadingLog(ctx, mirrors)()
-	d.each(ctx, mirrors, func(m *mirror) (err error) {
-		head := now
-		if m.follows() {
-			head = captured
-		}
-		if m.head, err = head(); err != nil {
-			return err
-		}
-		return m.persist(ctx, m.refresh, func(ctx context.Context) error { return step(m, ctx) })
-	})
-}
-
-// each runs a step for several tables at once, and notes its error in their reports.
-func (d *database) each(ctx context.Context, mirrors []*mirror, step func(*mirror) error) {
-	var group errgroup.Group
-	group.SetLimit(parallelTables)
-	for _, m := range mirrors {
-		group.Go(func() error {
-			m.started = time.Now().Add(-m.report.Elapsed)
-			if m.report.Err = step(m); m.report.Err != nil && ctx.Err() != nil {
-				m.report.Err = errInterrupted
-			}
-			m.report.Elapsed = time.Since(m.started)
-			m.meter.finish(m.report.Err)
-			return nil
-		})
-	}
-	_ = group.Wait() // Errors are in the reports.
-}
+func (r *run) command(name string) string { return strings.Replace(r.Command, "%s", name, 1) }

@@ -85,13 +85,6 @@ func Status(ctx context.Context, spec manifests.Pipeline, only []string, options
 	return report, sourceErr
 }
 
-// newDryRun changes nothing, takes a lake that is missing for an empty one, and does not wait for an outage to end.
-func newDryRun(spec manifests.Pipeline, options Options) *run {
-	r := newRun(spec, options)
-	r.readOnly, r.dry = true, true
-	return r
-}
-
 // readLake fills in what a table says of itself, and returns its position.
 func (st *Standing) readLake(table *catalog.Table, retention time.Duration) source.LSN {
 	var state checkpoint

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sqlberg/sqlberg/catalog"
-	"github.com/sqlberg/sqlberg/manifests"
 	"github.com/sqlberg/sqlberg/problem"
 	"github.com/sqlberg/sqlberg/source"
 )
@@ -68,9 +67,4 @@ func (d *database) errVanished(from origin, target catalog.Name) error {
 	}
 	return problem.Decision.Because("the table was renamed to %s", renamed).
 		Fix("to go on, list it as {name: %q, target: %s}; or %s", renamed, target.Table, leaveOut)
-}
-
-// matches reports whether a pattern names the source table, in any database if it names none.
-func (o origin) matches(p manifests.Pattern) bool {
-	return (p.Database == "" || strings.EqualFold(p.Database, o.Database)) && p.Matches(o.Schema, o.Table)
 }
