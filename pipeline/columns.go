@@ -205,7 +205,7 @@ func (o columnOptions) keyIDs() (ids []int32, err error) {
 
 // selection says which of the source's rows and columns are read, and how.
 func (m *mirror) selection(o columnOptions) (selection source.Selection, err error) {
-	selection = source.Selection{Treatments: map[int32]source.Treatment{}, WholeImages: m.mode() != modeMerge, History: m.isHistory}
+	selection = source.Selection{Treatments: map[int32]source.Treatment{}, WholeImages: m.keepsRows(), History: m.isHistory}
 	for _, c := range o.columns {
 		if settings := o.byID[c.ID]; !o.reads(c) {
 			selection.Without = append(selection.Without, c.ID)

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sqlberg/sqlberg/problem"
 	"github.com/sqlberg/sqlberg/source"
 )
@@ -176,18 +174,12 @@ func (r *run) headOnce(ctx context.Context, sample func(context.Context) (source
 
 // each runs a step for several tables at once, and notes its error in their reports.
 func (d *database) each(ctx context.Context, mirrors []*mirror, step func(*mirror) error) {
-	var group errgroup.Group
-	group.SetLimit(parallelTables)
-	for _, m := range mirrors {
-		group.Go(func() error {
-			m.started = time.Now().Add(-m.report.Elapsed)
-			if m.report.Err = step(m); m.report.Err != nil && ctx.Err() != nil {
-				m.report.Err = errInterrupted
-			}
-			m.report.Elapsed = time.Since(m.started)
-			m.meter.finish(m.report.Err)
-			return nil
-		})
-	}
-	_ = group.Wait() // Errors are in the reports.
+	eachInParallel(mirrors, func(_ int, m *mirror) {
+		m.started = time.Now().Add(-m.report.Elapsed)
+		if m.report.Err = step(m); m.report.Err != nil && ctx.Err() != nil {
+			m.report.Err = errInterrupted
+		}
+		m.report.Elapsed = time.Since(m.started)
+		m.meter.finish(m.report.Err)
+	})
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/sqlberg/sqlberg/writers"
 )
 
-const modeMerge = writers.Merge
-
 func (m *mirror) mode() writers.Mode {
 	if m.options.SoftDelete {
 		return writers.SoftDelete
@@ -22,7 +20,7 @@ func (m *mirror) mode() writers.Mode {
 }
 
 // keepsRows reports whether the table holds what the source no longer does, which no reload could bring back.
-func (m *mirror) keepsRows() bool { return m.mode() != modeMerge }
+func (m *mirror) keepsRows() bool { return m.mode() != writers.Merge }
 
 func (m *mirror) fill(template string) string {
 	return manifests.Fill(template, m.db.Name, m.source.Schema, m.source.Name)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sqlberg/sqlberg/budget"
@@ -18,6 +19,19 @@ const (
 	largeChanges, largeLoad = 2_000, 20_000
 	smallBatchBytes         = 1 << 20
 )
+
+// eachInParallel does something for each of some tables, parallelTables at a time.
+func eachInParallel[T any](tables []T, do func(i int, table T)) {
+	var group errgroup.Group
+	group.SetLimit(parallelTables)
+	for i, table := range tables {
+		group.Go(func() error {
+			do(i, table)
+			return nil
+		})
+	}
+	_ = group.Wait() // Each table keeps its own error.
+}
 
 // lane admits so many pieces of work at a time, in order. A nil one admits all.
 type lane struct{ places *semaphore.Weighted }
@@ -68,6 +82,9 @@ func (l *lane) do(ctx context.Context, work func() error) error {
 }
 
 // process is what all the work of one command shares, whichever pipeline it is for.
+//
+// Nothing deadlocks, because what is held together is always taken in this order: comparisons or tendings,
+// rewrites, a table's committer, turns or loads, a read, catchUps.
 type process struct {
 	// id is in the summary of each commit, and in the log.
 	id string

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sqlberg/sqlberg/catalog"
 	"github.com/sqlberg/sqlberg/manifests"
 )
@@ -115,22 +113,17 @@ func Maintain(ctx context.Context, spec manifests.Pipeline, only []string, optio
 	}); err != nil {
 		return report, err
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelTables)
 	report.Tables = make([]TableReport, len(own))
-	for i, table := range own {
+	eachInParallel(own, func(i int, table ownTable) {
 		result, t := &report.Tables[i], &tending{run: r, name: table.name, source: table.report.Source, options: table.entry.Maintenance, thorough: true}
 		if *result = table.report; result.Err != nil {
-			continue
+			return
 		}
-		group.Go(func() error {
-			started := time.Now()
-			if result.Err = r.retry(ctx, func() error { return t.tend(ctx, result) }); result.Err != nil && ctx.Err() != nil {
-				result.Err = errInterrupted
-			}
-			result.Elapsed = time.Since(started)
-			return nil
-		})
-	}
-	return report, group.Wait()
+		started := time.Now()
+		if result.Err = r.retry(ctx, func() error { return t.tend(ctx, result) }); result.Err != nil && ctx.Err() != nil {
+			result.Err = errInterrupted
+		}
+		result.Elapsed = time.Since(started)
+	})
+	return report, nil
 }

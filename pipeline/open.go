@@ -116,6 +116,14 @@ func (s *session) readTable(ctx context.Context, plan *plan) (saved origin, resu
 	return saved, stored.Progress != nil || plan.whole, err
 }
 
+// peekCheckpoint is for those that can do without one. It is zero if the table has none.
+func peekCheckpoint(table *catalog.Table) (state checkpoint) {
+	if stored, err := table.Checkpoint(); err == nil {
+		_ = json.Unmarshal(stored.Progress, &state)
+	}
+	return state
+}
+
 // prepareReader keeps the table's key while that is still one, unless the manifest names another.
 func (s *session) prepareReader(ctx context.Context, saved origin, plan *plan) error {
 	instance, err := s.chooseInstance(ctx, saved)

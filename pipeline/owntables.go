@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/sqlberg/sqlberg/catalog"
 	"github.com/sqlberg/sqlberg/manifests"
 	"github.com/sqlberg/sqlberg/problem"
@@ -27,19 +25,8 @@ func (r *run) findOwnTables(ctx context.Context, only []string) (own []ownTable,
 		return nil, err
 	}
 	names = slices.DeleteFunc(names, func(n catalog.Name) bool { return !r.Shard.has(n.String()) })
-	var (
-		group  errgroup.Group
-		tables = make([]*catalog.Table, len(names))
-		errs   = make([]error, len(names))
-	)
-	group.SetLimit(parallelTables)
-	for i, name := range names {
-		group.Go(func() error {
-			tables[i], errs[i] = r.catalog.Load(ctx, name)
-			return nil
-		})
-	}
-	_ = group.Wait() // Each table has its own error.
+	tables, errs := make([]*catalog.Table, len(names)), make([]error, len(names))
+	eachInParallel(names, func(i int, name catalog.Name) { tables[i], errs[i] = r.catalog.Load(ctx, name) })
 
 	missing := slices.Clone(only)
 	for i, name := range names {

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,10 +86,7 @@ func Status(ctx context.Context, spec manifests.Pipeline, only []string, options
 
 // readLake fills in what a table says of itself, and returns its position.
 func (st *Standing) readLake(table *catalog.Table, retention time.Duration) source.LSN {
-	var state checkpoint
-	if stored, err := table.Checkpoint(); err == nil {
-		_ = json.Unmarshal(stored.Progress, &state) // Without one, the position is unknown.
-	}
+	state := peekCheckpoint(table)
 	st.State, st.ReachedAt, st.Recent = "unknown", state.ReachedAt, table.Events()
 	st.CommittedAt, st.DataFiles, st.DeleteFiles = table.Totals()
 	if state.Instance != nil {
@@ -120,11 +116,15 @@ func (m *mirror) stand(ctx context.Context, retention time.Duration) error {
 	case s.beganLoad:
 		st.State = "reload"
 	case !s.follows():
-		st.State = cmp.Or(map[bool]string{true: "loading"}[st.Load != nil], "copied")
+		if st.Load == nil {
+			st.State = "copied"
+		}
 	default:
 		lag, waiting, err := s.stream.Backlog(ctx, s.committed.Position, s.head)
-		if st.Lag = &lag; st.Load == nil {
-			st.State = map[bool]string{true: "behind", false: "current"}[waiting]
+		if st.Lag = &lag; st.Load == nil && waiting {
+			st.State = "behind"
+		} else if st.Load == nil {
+			st.State = "current"
 		}
 		return err
 	}

@@ -3,13 +3,10 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sqlberg/sqlberg/manifests"
 	"github.com/sqlberg/sqlberg/problem"
@@ -94,29 +91,20 @@ func (d *database) expect(ctx context.Context, mirrors []*mirror, head func() (s
 	if len(mirrors) < 2 {
 		return
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelTables)
-	for _, m := range mirrors {
-		group.Go(func() error {
-			head, err := head()
-			if err != nil {
-				return err
-			}
-			return d.transactionLog().Expect(ctx, m.target.String(), m.source, head, func() source.Position { return m.savedPosition(ctx) })
-		})
-	}
-	_ = group.Wait()
+	eachInParallel(mirrors, func(_ int, m *mirror) {
+		if head, err := head(); err == nil {
+			_ = d.transactionLog().Expect(ctx, m.target.String(), m.source, head, func() source.Position { return m.savedPosition(ctx) })
+		}
+	})
 }
 
 // savedPosition is zero if the table has none.
 func (m *mirror) savedPosition(ctx context.Context) source.Position {
-	var state checkpoint
-	if table, err := m.loadTarget(ctx); err == nil && !m.mustReload && !m.mustCopy {
-		if stored, err := table.Checkpoint(); err == nil {
-			_ = json.Unmarshal(stored.Progress, &state)
-		}
+	table, err := m.loadTarget(ctx)
+	if err != nil || m.mustReload || m.mustCopy {
+		return source.Position{}
 	}
-	return state.Position
+	return peekCheckpoint(table).Position
 }
 
 // keepReadingLog does for a run what a service's polls do, so that a log backup during a long step takes nothing unread.
