@@ -10,6 +10,12 @@ type LocalTime string
 
 func localTimeOf(t time.Time) LocalTime { return LocalTime(t.Format("2006-01-02T15:04:05.000")) }
 
+// offsetOf returns the minutes by which a time's zone is ahead of UTC.
+func offsetOf(t time.Time) int {
+	_, seconds := t.Zone()
+	return seconds / 60
+}
+
 // localReading returns what a clock at the given offset from UTC shows at t, as the driver returns zoneless values.
 func localReading(t time.Time, offset int) time.Time {
 	return t.UTC().Add(time.Duration(offset) * time.Minute)

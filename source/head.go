@@ -80,7 +80,7 @@ func (db *DB) errStalled(ctx context.Context, head Head) error {
 		cause += " (its last error: " + message + ")"
 	}
 	return problem.Decision.Because("%w %s", ErrStalled, cause).
-		Fix("start SQL Server Agent and have a DBA run: USE %s; EXEC sys.sp_cdc_start_job (after a failover, first: EXEC sys.sp_cdc_add_job N'capture')", quoteName(db.Name))
+		Fix("start SQL Server Agent and have a DBA run: %s (after a failover, first: EXEC sys.sp_cdc_add_job N'capture')", db.Use("EXEC sys.sp_cdc_start_job"))
 }
 
 // scannedSince reports whether capture has begun and finished a scan, which left nothing
@@ -101,8 +101,7 @@ func (db *DB) scannedSince(ctx context.Context, reading time.Time) (scanned, kno
 // Now returns a Head with no position, for a database whose changes are not followed.
 func (db *DB) Now(ctx context.Context) (head Head, err error) {
 	err = db.row(ctx, "SELECT SYSDATETIMEOFFSET()", nil, &head.ServerTime)
-	_, seconds := head.ServerTime.Zone()
-	head.Offset = seconds / 60
+	head.Offset = offsetOf(head.ServerTime)
 	return head, err
 }
 

@@ -67,8 +67,7 @@ func (l *Log) sample(ctx context.Context) (s logSample, err error) {
 	case err != nil:
 		return s, err
 	}
-	_, seconds := s.ServerTime.Zone()
-	s.Offset, s.seen = seconds/60, time.Now()
+	s.Offset, s.seen = offsetOf(s.ServerTime), time.Now()
 	if s.refusal = l.refusal(recovery, delayed != 0, backedUp, secondary); secondary {
 		return s, nil // Its log says nothing of the primary's end.
 	}

@@ -151,7 +151,7 @@ func (db *DB) manage(ctx context.Context, call string) error {
 	_, err := db.pool.ExecContext(ctx, call)
 	switch {
 	case hasNumber(err, notAuthorised...):
-		return problem.Decision.Because("login %q may not manage CDC: %w", db.login, err).Fix("have a DBA run: USE %s; %s", quoteName(db.Name), call)
+		return problem.Decision.Because("login %q may not manage CDC: %w", db.login, err).Fix("have a DBA run: %s", db.Use(call))
 	case hasNumber(err, cannotHaveCDC...):
 		return problem.Decision.Because("database %s cannot have CDC: %w", db.Name, err).Fix("remove that cause, or copy without it: capture: none")
 	}

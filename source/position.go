@@ -51,7 +51,7 @@ func (r *Reader) firstLSN(ctx context.Context) (first LSN, err error) {
 	})
 	if err == nil && !started {
 		err = problem.Decision.Because("capture instance %s has not started", r.Instance.Name).
-			Fix("start SQL Server Agent and have a DBA run: USE %s; EXEC sys.sp_cdc_start_job", quoteName(r.db.Name))
+			Fix("start SQL Server Agent and have a DBA run: %s", r.db.Use("EXEC sys.sp_cdc_start_job"))
 	}
 	return first, err
 }

@@ -49,8 +49,7 @@ func (db *DB) Pulse(ctx context.Context, withCDC bool) (p Pulse, err error) {
 		return p, err
 	}
 	if p.Catalog += tables; withCDC {
-		_, seconds := head.ServerTime.Zone()
-		head.Offset = seconds / 60
+		head.Offset = offsetOf(head.ServerTime)
 		p.CaptureAge = max(head.age(), 0)
 	}
 	return p, nil

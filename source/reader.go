@@ -84,7 +84,7 @@ func (r *Reader) usedColumns() []Column {
 func (r *Reader) CheckTypes() error {
 	if _, ordered := r.Instance.types["__$command_id"]; !ordered && len(r.Instance.types) > 0 {
 		return problem.Decision.Because("the change table has no __$command_id, without which changes can come in the wrong order").
-			Fix("apply SQL Server's latest cumulative update (KB3030352), and have a DBA run: USE %s; EXEC sys.sp_cdc_vupgrade", quoteName(r.db.Name))
+			Fix("apply SQL Server's latest cumulative update (KB3030352), and have a DBA run: %s", r.db.Use("EXEC sys.sp_cdc_vupgrade"))
 	}
 	for _, c := range r.usedColumns() {
 		// A rowversion is captured as binary(8).

@@ -22,7 +22,7 @@ func (r *Reader) CheckUnmasked(ctx context.Context) error {
 		}
 		if !allowed {
 			return problem.Decision.Because("column %s is masked for login %q", c.Name, r.db.login).
-				Fix("have a DBA run: USE %s; GRANT UNMASK TO %s", quoteName(r.db.Name), quoteName(r.db.login))
+				Fix("have a DBA run: %s", r.db.Use("GRANT UNMASK TO "+quoteName(r.db.login)))
 		}
 	}
 	return nil
@@ -61,6 +61,5 @@ func (r *Reader) CheckUnfiltered(ctx context.Context, rowsRead int64) error {
 		return err
 	}
 	return problem.Decision.Because("login %q sees %d of the table's %d rows, as when row-level security hides the rest", r.db.login, visible, after).
-		Fix("let the login through the table's filter predicate; if there is none, have a DBA run: USE %s; GRANT VIEW DEFINITION TO %s",
-			quoteName(r.db.Name), quoteName(r.db.login))
+		Fix("let the login through the table's filter predicate; if there is none, have a DBA run: %s", r.db.Use("GRANT VIEW DEFINITION TO "+quoteName(r.db.login)))
 }
