@@ -25,7 +25,7 @@ func (s *session) catchUp(ctx context.Context) (err error) {
 	if s.whole {
 		return nil
 	}
-	reading, large := place{lane: s.changeReads}, place{lane: s.catchUps}
+	reading, large := ticket{lane: s.changeReads}, ticket{lane: s.catchUps}
 	defer large.leave()
 	var u *update // Begun late, since an idle table need not read its manifests.
 	begin := func() (err error) {
@@ -97,7 +97,7 @@ func sizeOf(batch arrow.RecordBatch) (bytes uint64) {
 
 // readChanges advances the state to the head, or as far as the run's limits let it.
 // They apply between transactions, and always allow one.
-func (s *session) readChanges(ctx context.Context, reading *place, use func(source.Changes) error) error {
+func (s *session) readChanges(ctx context.Context, reading *ticket, use func(source.Changes) error) error {
 	defer reading.leave()
 	goal, applied := s.head, s.report.Total() > 0
 	if s.options.MaxEvents > 0 && !s.unlimited {

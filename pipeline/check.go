@@ -166,7 +166,7 @@ func (m *mirror) check(ctx context.Context, found findings) error {
 	}
 	s, _, err := m.foresee(ctx)
 	if problems = append(problems, err); s != nil && s.layout != nil {
-		m.report.Plan, m.report.Events = s.plan(), s.events
+		m.report.Plan, m.report.Events = s.describePlan(), s.events
 		if err = s.reader.CheckReadable(ctx); err == nil {
 			err = s.reader.CheckUnique(ctx)
 		}
@@ -184,7 +184,7 @@ func (m *mirror) check(ctx context.Context, found findings) error {
 	return errors.Join(problems...)
 }
 
-func (s *session) plan() *Plan {
+func (s *session) describePlan() *Plan {
 	p := &Plan{Action: "follow", Mode: string(s.mode()), Rows: s.reader.EstimatedRows()}
 	switch {
 	case s.beganLoad && s.committed.ReachedAt.IsZero():

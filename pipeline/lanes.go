@@ -51,24 +51,24 @@ func (l *lane) leave() {
 	}
 }
 
-// place is in a lane or not, however often it is told to enter or leave.
-type place struct {
+// ticket holds one place in a lane or none, however often it is told to enter or leave.
+type ticket struct {
 	lane  *lane
 	taken bool
 }
 
-func (p *place) enter(ctx context.Context) (err error) {
-	if !p.taken {
-		err = p.lane.enter(ctx)
-		p.taken = err == nil
+func (t *ticket) enter(ctx context.Context) (err error) {
+	if !t.taken {
+		err = t.lane.enter(ctx)
+		t.taken = err == nil
 	}
 	return err
 }
 
-func (p *place) leave() {
-	if p.taken {
-		p.lane.leave()
-		p.taken = false
+func (t *ticket) leave() {
+	if t.taken {
+		t.lane.leave()
+		t.taken = false
 	}
 }
 
