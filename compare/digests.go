@@ -83,6 +83,7 @@ func NewDigests(key []int, rows int64) (*Digests, error) {
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
+		_ = os.Remove(file.Name()) // Where an open file can be removed, a kill then leaves nothing.
 		d.partitions = append(d.partitions, partition{file, bufio.NewWriterSize(file, 32<<10)})
 	}
 	return d, nil
@@ -91,7 +92,8 @@ func NewDigests(key []int, rows int64) (*Digests, error) {
 // Close removes the spilled digests.
 func (d *Digests) Close() (err error) {
 	for _, p := range d.partitions {
-		err = errors.Join(err, p.file.Close(), os.Remove(p.file.Name()))
+		err = errors.Join(err, p.file.Close())
+		_ = os.Remove(p.file.Name())
 	}
 	return err
 }

@@ -60,7 +60,9 @@ func (s *session) loadRound(ctx context.Context) error {
 			s.meter.update(func(p *Progress) { p.Copied += batch.NumRows() })
 			return s.explainWrite(u, loader.Add(batch))
 		})
-		return cmp.Or(err, u.tx.Explain(loader.Close()))
+		err = cmp.Or(err, u.tx.Explain(loader.Close()))
+		s.fileRows.Store(loader.FileRows())
+		return err
 	})
 	if err != nil {
 		return err
@@ -130,10 +132,9 @@ func (s *session) eachChunk(ctx context.Context, after source.Boundary, enough f
 ) (source.Boundary, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		chunkRows := cmp.Or(s.options.ChunkRows, s.reader.ChunkRows(budget.Reads()))
 		for chunks := 1; ; chunks++ {
 			from := after
-			through, err := s.reader.NextBoundary(ctx, from, chunkRows)
+			through, err := s.reader.NextBoundary(ctx, from, cmp.Or(s.options.ChunkRows, s.reader.ChunkRows(budget.Reads(), s.fileRows.Load())))
 			if err == nil {
 				err = s.chunkReads.enter(ctx)
 			}

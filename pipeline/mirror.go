@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlberg/sqlberg/catalog"
@@ -40,6 +41,8 @@ type mirror struct {
 	onlyCopied bool
 	// checkpointAge is that of the committed position, at the last step's head.
 	checkpointAge time.Duration
+	// fileRows is how many rows make a good file, going by the last chunk, or 0.
+	fileRows atomic.Int64
 	// warned holds the warnings that are in the log.
 	warned  []string
 	started time.Time

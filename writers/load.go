@@ -59,3 +59,12 @@ func (l *Loader) Close() error {
 	l.delta.loaded = append(l.delta.loaded, l.out.closed...)
 	return err
 }
+
+// FileRows returns, after Close, how many such rows would make a file that compaction leaves alone, or 0 if it has written none.
+func (l *Loader) FileRows() int64 {
+	var rows, bytes int64
+	for _, f := range l.out.closed {
+		rows, bytes = rows+f.Count(), bytes+f.FileSizeBytes()
+	}
+	return rows * 3 * smallFileBytes / max(bytes, 1)
+}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// pageBytes leaves room for uneven values within one block of zstd, which is its fastest case.
-	pageBytes, pageRows             = 120 << 10, 64 << 10
+	// Compression starts anew with each page.
+	pageBytes, pageRows             = 1 << 20, 64 << 10
 	soughtPageBytes, soughtPageRows = 16 << 10, 2 << 10
 )
 
