@@ -234,3 +234,13 @@ func TestNoBatchEndsWithinAnUpdate(t *testing.T) {
 	_, err = r.ReadChanges(t.Context(), c.start.Position, head, func(source.Changes) error { return nil })
 	require.ErrorContains(t, err, "the changes end in the middle of an update")
 }
+
+func TestChunksGrowToMakeGoodFiles(t *testing.T) {
+	c := capture(t, fixtures.NewDatabase(t), "CREATE TABLE dbo.t (id bigint PRIMARY KEY, pad char(1016))")
+	c.table.EstimatedRows = 100_000_000
+	r := c.reader(source.Selection{})
+	for fileRows, want := range map[int64]int64{0: 512 << 10, 1000: 512 << 10, 2_000_000: 2_000_000, 1e9: 8 << 20} {
+		require.Equal(t, want, r.ChunkRows(2, fileRows))
+	}
+	require.EqualValues(t, 1_010_000, r.ChunkRows(100, 2_000_000), "each reader has a share")
+}
