@@ -58,8 +58,16 @@ type Group struct {
 	HasStruct func(column int, row int32) bool
 }
 
-// valuesPerCore is the least work that is worth a goroutine.
-const valuesPerCore = 32 << 10
+// bytesPerCore is the least work that is worth a goroutine.
+const bytesPerCore = 256 << 10
+
+// bytes estimates the size of the rows.
+func (g Group) bytes() (size int) {
+	for _, column := range g.Columns {
+		size += int(column.Data().SizeInBytes()) * len(g.Rows) / max(column.Len(), len(g.Rows))
+	}
+	return size
+}
 
 // Write adds a row group. Its columns are encoded on all cores.
 func (w *Writer) Write(g Group) error {
@@ -68,7 +76,7 @@ func (w *Writer) Write(g Group) error {
 		taken  atomic.Int64
 		cores  errgroup.Group
 	)
-	for range min(runtime.GOMAXPROCS(0), len(chunks), 1+len(g.Rows)*len(chunks)/valuesPerCore) {
+	for range min(runtime.GOMAXPROCS(0), len(chunks), 1+g.bytes()/bytesPerCore) {
 		out := outputs.Get().(*bytes.Buffer)
 		defer outputs.Put(out)
 		out.Reset()
