@@ -146,13 +146,6 @@ func (z *debezium) fields(prefix *value) fields {
 	return known
 }
 
-func (d *decoder) texts(v value) (texts []string) {
-	for _, item := range d.list(v) {
-		texts = append(texts, d.text(item))
-	}
-	return texts
-}
-
 func (z *debezium) snapshotMode(v value) {
 	mode := z.choice(v, "initial", "always", "initial_only", "no_data", "schema_only", "when_needed", "recovery", "schema_only_recovery")
 	if mode == "when_needed" || mode == "always" {

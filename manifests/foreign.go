@@ -91,3 +91,19 @@ func (d *decoder) pathFrom(v value, native string) string {
 	}
 	return d.scalar(v)
 }
+
+func (d *decoder) texts(v value) (texts []string) {
+	for _, item := range d.list(v) {
+		texts = append(texts, d.text(item))
+	}
+	return texts
+}
+
+// vouchFor takes a key that the file's author has declared, as a list or with commas.
+func (d *decoder) vouchFor(v value, table draft) {
+	table.remove("key")
+	for _, item := range d.commaList(v) {
+		table.add("key", item, item.Value)
+		table.set("key_is_unique", v, "true")
+	}
+}

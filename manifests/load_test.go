@@ -80,6 +80,26 @@ func TestAManifestAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestASecretsFileAsPeopleSaveIt(t *testing.T) {
+	for name, content := range map[string]string{
+		"clean": "pä ss", "a line": "pä ss\n", "BOM and CRLF": "\uFEFFpä ss\r\n", "UTF-16": "\xFF\xFEp\x00\xE4\x00 \x00s\x00s\x00\r\x00\n\x00",
+	} {
+		path := write(t, "name: shop\nspec: {source: {address: x, password: '${file:secret}'}, sink: {warehouse: y}, tables: [a]}")
+		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), "secret"), []byte(content), 0o600))
+		got, err := Load(Request{File: path})
+		require.NoError(t, err, name)
+		require.Equal(t, "pä ss", got.Source.Password, name)
+	}
+}
+
+func TestYesIsAFlagThroughAnAliasOrAVariable(t *testing.T) {
+	t.Setenv("SOFT", "Yes")
+	got, err := Load(Request{File: write(t, `name: shop
+spec: {source: {address: x, manage_cdc: &no yes}, sink: {warehouse: y}, tables: [{name: a, soft_delete: *no}, {name: b, soft_delete: "${env:SOFT}"}]}`)})
+	require.NoError(t, err)
+	require.Equal(t, []bool{true, true}, []bool{got.Tables[0].SoftDelete, got.Tables[1].SoftDelete})
+}
+
 func TestFlagsReplaceTheSourceAndTheWholeSink(t *testing.T) {
 	got, err := Load(Request{File: write(t, shop), Source: "sqlserver://other", Warehouse: "here"})
 	require.NoError(t, err, "the replaced source's variable need not be set")

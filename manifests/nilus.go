@@ -27,7 +27,7 @@ type nilus struct {
 
 // dataOS translates a resource of type nilus, or an older service or workflow, which may hold several pipelines.
 func (d *decoder) dataOS(root *yaml.Node, kind string) (manifests []*yaml.Node) {
-	rewriteScalars(root, func(text string) string { return dataOSVariable.ReplaceAllString(text, "$${env:$1}") })
+	rewriteScalars(root, referToDataOSVariables)
 	top := value{"the manifest", root}
 	var schedule value
 	translate := func(v value) {
@@ -60,6 +60,10 @@ func (d *decoder) dataOS(root *yaml.Node, kind string) (manifests []*yaml.Node) 
 }
 
 var dataOSVariable = regexp.MustCompile(`\$\{(\w+)\}`)
+
+func referToDataOSVariables(text string) string {
+	return dataOSVariable.ReplaceAllString(text, "$${env:$1}")
+}
 
 // envelope returns the keys that every DataOS resource has.
 func (d *decoder) envelope() fields {

@@ -67,6 +67,16 @@ func (d *depot) is(kinds ...string) bool {
 	return slices.ContainsFunc(d.kinds, func(kind string) bool { return slices.Contains(kinds, kind) })
 }
 
+func (d *depot) endpointProperty() string {
+	switch {
+	case d.is("s3"):
+		return "s3.endpoint"
+	case d.is("gcs"):
+		return "gcs.service.host"
+	}
+	return "adls.endpoint"
+}
+
 // readDepot reads a depot's keys, and those of the secret that fits its use.
 func (n *nilus) readDepot(d *depot, known fields, writes bool) {
 	for key, read := range n.envelope() {
@@ -130,13 +140,10 @@ func (n *nilus) lakehouse(address value) {
 		}
 	}
 	for property, names := range map[string][]string{
-		"s3.region": {"region", "awsregion"}, "s3.endpoint": {"endpoint", "awsendpoint"},
+		"s3.region": {"region", "awsregion"}, d.endpointProperty(): {"endpoint", "awsendpoint"},
 		"s3.access-key-id": {"awsaccesskeyid", "accesskeyid", "awsaccesskey"}, "s3.secret-access-key": {"awssecretaccesskey", "secretkey", "awssecretkey"},
 		"adls.account-key": {"azurestorageaccountkey", "azaccountkey"}, "gcs.jsonkey": {"gcskeyjson", "gcpjsonkey"}, "token": {"token", "apikey"},
 	} {
-		if property == "s3.endpoint" && !d.is("s3") {
-			property = map[bool]string{true: "gcs.service.host", false: "adls.endpoint"}[d.is("gcs")]
-		}
 		for _, name := range names {
 			known[name] = properties.takes(property)
 		}

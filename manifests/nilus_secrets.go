@@ -16,7 +16,7 @@ func (d *decoder) resource(name string, kinds ...string) (value, bool) {
 		top := value{"the resource", document}
 		if kind := d.kindOf(document); slices.Contains(kinds, kind) && strings.EqualFold(d.valueOf(top, "name").Value, name) {
 			own := d.copyOf(document)
-			rewriteScalars(own, func(text string) string { return dataOSVariable.ReplaceAllString(text, "$${env:$1}") })
+			rewriteScalars(own, referToDataOSVariables)
 			return value{kind + " " + name, own}, true
 		}
 	}

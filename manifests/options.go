@@ -51,19 +51,6 @@ func (d *decoder) fitFlagsToMode(v value, o *Options, given map[string]bool) {
 	*flag = false
 }
 
-// valueOf returns the value that counts for a mapping's key, even if it is null, or else the mapping itself.
-func (d *decoder) valueOf(v value, key string) *yaml.Node {
-	if followAlias(v.Node).Kind != yaml.MappingNode {
-		return v.Node
-	}
-	for _, entry := range slices.Backward(d.entries(v, 0)) {
-		if strings.EqualFold(entry[0].Value, key) {
-			return entry[1]
-		}
-	}
-	return v.Node
-}
-
 func (d *decoder) optionFields(o *Options) fields {
 	return fields{
 		"mode": func(v value) {

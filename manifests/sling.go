@@ -169,15 +169,6 @@ func (s *sling) stream(name, v value) {
 	}
 }
 
-// vouchFor takes a key that the file's author has declared, as a list or with commas.
-func (d *decoder) vouchFor(v value, table draft) {
-	table.remove("key")
-	for _, item := range d.commaList(v) {
-		table.add("key", item, item.Value)
-		table.set("key_is_unique", v, "true")
-	}
-}
-
 // streamNames puts native placeholders in place of Sling's variables.
 func (s *sling) streamNames(v value, text string) string {
 	known := map[string]string{

@@ -3,31 +3,12 @@ package manifests
 import (
 	"cmp"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
 
 // What capture: tlog changes of the pipeline's defaults.
 const logPollInterval, logVerifyInterval = 200 * time.Millisecond, 6 * time.Hour
-
-// Size is a number of bytes.
-type Size int64
-
-var sizeForm = regexp.MustCompile(`(?i)^(\d{1,15}) ?(?:([kmg])i?)?b?$`)
-
-func (d *decoder) size(v value) Size {
-	text := d.text(v)
-	if m := sizeForm.FindStringSubmatch(strings.ReplaceAll(text, "_", "")); m != nil {
-		shift := map[string]int{"k": 10, "m": 20, "g": 30}[strings.ToLower(m[2])]
-		if n, _ := strconv.ParseInt(m[1], 10, 64); 0 < n && n < 1<<(62-shift) { // The form has only digits.
-			return Size(n << shift)
-		}
-	}
-	d.fault(v.Node, fmt.Sprintf("%s is %q", v.key, text), "give a size such as 512KB, 64MB or 1GB")
-	return 0
-}
 
 // logFields are the source's keys that only capture: tlog uses.
 func (d *decoder) logFields(s *Source) fields {
@@ -42,7 +23,10 @@ func (d *decoder) logFields(s *Source) fields {
 // verifyInterval takes a flag for never, or for the log's default.
 func (d *decoder) verifyInterval(v value) time.Duration {
 	if text := d.text(v); text != "" && !strings.ContainsAny(text, "0123456789") {
-		return map[bool]time.Duration{true: logVerifyInterval}[d.flag(v)]
+		if d.flag(v) {
+			return logVerifyInterval
+		}
+		return 0
 	}
 	return d.duration(v)
 }

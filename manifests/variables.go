@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // variable is a reference to the environment, or to a file.
@@ -29,7 +31,8 @@ func (d *decoder) expand(v value, text string, escape func(string) string) strin
 			if err != nil || len(content) > maxSecretBytes {
 				d.unresolved(v, fmt.Sprintf("%s needs the file %s", v.key, m[2]), "make it readable, and no larger than 1 MiB")
 			}
-			return escape(strings.TrimRight(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n"))
+			content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content) // What is not text is replaced, and is no error.
+			return escape(strings.TrimRight(string(content), "\r\n"))
 		}
 		content, ok := d.lookUp(m[2])
 		if !ok {
