@@ -81,6 +81,11 @@ tasks:
     cmds:
       - go test -count=1 -timeout 3h -v ./testing/model -histories 10000 -log-histories 2000 -kills 1000 {{.CLI_ARGS}}
 
+  endure:
+    desc: Keep a service under writes for 20 minutes, and check that its memory, goroutines and open files stay flat
+    cmds:
+      - go test -count=1 -timeout 40m -v -run TestEndurance ./testing/model -endure 20m {{.CLI_ARGS}}
+
   fuzz:
     desc: Fuzz the row tap, the log's decoders and the readers of a table's stored state, for a minute each
     cmds:

@@ -18,7 +18,12 @@ func (f *LogFormat) Set(text string) error {
 	return nil
 }
 
-func (f *LogFormat) String() string { return map[bool]string{true: "json", false: "text"}[f.json] }
+func (f *LogFormat) String() string {
+	if f.json {
+		return "json"
+	}
+	return "text"
+}
 
 // Type names the flag's value.
 func (*LogFormat) Type() string { return "FORMAT" }
