@@ -136,7 +136,13 @@ func (s *fileSet) outcome(f *dataFile) (result Result, needsDeletes bool, err er
 			return result, false, err
 		}
 		f.deleted.Or(older)
-		needsDeletes, f.dropped = f.deleted.GetCardinality() > older.GetCardinality(), int64(f.deleted.GetCardinality()) == f.Count()
+		all, hidden := int64(f.deleted.GetCardinality()), int64(older.GetCardinality())
+		for _, deletes := range f.own {
+			if deletes.FileFormat() == iceberg.PuffinFile { // Some engines fail to merge the older deletes into it.
+				hidden = deletes.Count()
+			}
+		}
+		needsDeletes, f.dropped = all > hidden, all == f.Count()
 	}
 	if needsDeletes || f.dropped {
 		result.Removed = slices.Clone(f.own)
