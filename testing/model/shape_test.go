@@ -159,8 +159,11 @@ func (w *world) judgeHistory(before keptRows, now fixtures.Table) {
 	require.GreaterOrEqual(w, len(all), len(old))
 	require.Equal(w, old, all[:len(old)], "the history was rewritten")
 
-	written := map[string]int{}
+	written, copiedAt := map[string]int{}, before.lsn
 	for _, row := range all[len(old):] {
+		if row[1] == "S" {
+			copiedAt = max(copiedAt, row[0])
+		}
 		if row[1] == "I" || row[1] == "U" {
 			// The log's end is the LSN of its next record, which can be a commit.
 			require.True(w, row[0] > before.lsn || w.fromLog() && row[0] == before.lsn, "the change at %s was repeated", row[0])
@@ -181,10 +184,32 @@ func (w *world) judgeHistory(before keptRows, now fixtures.Table) {
 			want[change]++
 		}
 	}
+	for _, change := range w.updatesOfOnlyNewColumns(instances[len(instances)-1], before, prefix, copiedAt) {
+		if written[change] < want[change] {
+			if want[change]--; want[change] == 0 {
+				delete(want, change)
+			}
+		}
+	}
 	// An older instance, which may be gone, had those before this one's start.
 	start := w.strings("SELECT CONVERT(varchar(22), MAX(start_lsn), 1) FROM cdc.change_tables")[0]
 	maps.DeleteFunc(written, func(change string, _ int) bool { return change < start })
 	maps.DeleteFunc(want, func(change string, _ int) bool { return change < start })
 	require.Equal(w, want, written, "the history's changes")
 	w.total.add("histories checked")
+}
+
+// updatesOfOnlyNewColumns returns those that an older instance has no row for, up to the reload that brought the columns.
+func (w *world) updatesOfOnlyNewColumns(instance string, before keptRows, prefix, through string) (changes []string) {
+	var oldColumns int64
+	for _, column := range w.strings(fmt.Sprintf(`SELECT CONCAT(c.column_ordinal, ' ', c.column_name) FROM cdc.captured_columns c
+		JOIN cdc.change_tables t ON t.object_id = c.object_id WHERE t.capture_instance = '%s'`, instance)) {
+		if ordinal, name, _ := strings.Cut(column, " "); slices.Contains(before.Names(), prefix+name) {
+			bit, err := strconv.Atoi(ordinal)
+			require.NoError(w, err)
+			oldColumns |= 1 << (bit - 1)
+		}
+	}
+	return w.strings(fmt.Sprintf(`SELECT CONCAT(CONVERT(varchar(22), __$start_lsn, 1), ' ', n, ' ', u) FROM cdc.[%s_CT]
+		WHERE __$operation = 4 AND __$start_lsn > %s AND __$start_lsn <= %s AND CONVERT(bigint, __$update_mask) & %d = 0`, instance, before.lsn, through, oldColumns))
 }
