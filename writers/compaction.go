@@ -58,7 +58,7 @@ func NewCompactor(metadata table.Metadata, store Store, entries []iceberg.Manife
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrCannotCompact, err)
 	}
-	c.format.mayHoldNaN, c.groups = true, c.choose()
+	c.groups = c.choose()
 	return c, nil
 }
 

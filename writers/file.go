@@ -77,6 +77,6 @@ func (w *fileWriter) close(content iceberg.ManifestEntryContent, spec iceberg.Pa
 	if err != nil {
 		return nil, err
 	}
-	addMetrics(builder, w.format.leaves, footer, !w.format.mayHoldNaN)
+	addMetrics(builder, w.format.leaves, footer)
 	return builder, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/iceberg-go"
 	"github.com/stretchr/testify/require"
 )
 
@@ -111,6 +112,57 @@ func TestBounds(t *testing.T) {
 				require.LessOrEqual(t, len(s.MaxValue), 1024)
 			}
 		})
+	}
+}
+
+func TestAValueWithNoShortUpperBoundStaysOutOfTheMetadata(t *testing.T) {
+	const size = 1 << 20
+	blank := func(n int) string { return strings.Repeat("\xff", n) + strings.Repeat("\x01", size-n) }
+	for name, c := range map[string]struct {
+		typ          arrow.DataType
+		value, upper string
+	}{
+		"a few FF bytes": {arrow.BinaryTypes.Binary, blank(8), blank(8)[:47] + "\x02"},
+		"many FF bytes":  {arrow.BinaryTypes.Binary, blank(100), blank(100)[:255] + "\x02"},
+		"only FF bytes":  {arrow.BinaryTypes.Binary, blank(size), ""},
+		"highest text":   {stringType, strings.Repeat("\U0010FFFF", size/4), ""},
+	} {
+		// The same value many times over gets a dictionary.
+		for _, copies := range []int{1, 12} {
+			table := newTestTable(t, key1(intType), c.typ)
+			text := func(s string) string {
+				if c.typ == stringType {
+					return s
+				}
+				return base64.StdEncoding.EncodeToString([]byte(s))
+			}
+			var rows [][]string
+			for i := range copies {
+				rows = append(rows, []string{fmt.Sprint(1 + i), text(c.value)})
+			}
+			f := table.load(table.batch([]string{"0", text("a")}), table.batch(rows...)).Added[0]
+			require.Less(t, f.FileSizeBytes(), int64(16<<10), name)
+			require.True(t, table.fileRows(f)[copies][1] == text(c.value), name)
+
+			_, hasLower := f.LowerBoundValues()[2]
+			upper, hasUpper := f.UpperBoundValues()[2]
+			require.Equal(t, []any{c.upper != "", c.upper != "", c.upper}, []any{hasLower, hasUpper, string(upper)}, name)
+			s := table.parquet(f).MetaData().RowGroups[1].Columns[1].MetaData.Statistics
+			require.Equal(t, []bool{hasUpper, hasUpper}, []bool{s.IsSetMinValue(), s.IsSetMaxValue()}, name)
+		}
+	}
+}
+
+// A query for NaN skips a file that is said to have none.
+func TestOnlyAFileWithoutNaNSaysSo(t *testing.T) {
+	double := arrow.PrimitiveTypes.Float64
+	table := newTestTable(t, key1(intType), double, double, double)
+	loaded := table.load(table.batch([]string{"1", "1", "1", "(null)"}), table.batch([]string{"2", "2", "NaN", "(null)"})).Added[0]
+	table.commit(func(d *Delta) { table.apply(d, "I", []string{"3", "3", "3", "(null)"}) })
+	for _, f := range []iceberg.DataFile{loaded, table.rewrite().outputs[0]} {
+		require.Equal(t, map[int]int64{2: 0, 4: 0}, f.NaNValueCounts())
+		require.Contains(t, f.UpperBoundValues(), 2)
+		require.NotContains(t, f.UpperBoundValues(), 3)
 	}
 }
 

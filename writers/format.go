@@ -45,8 +45,6 @@ type fileFormat struct {
 	op, seq int
 	// key indexes leaves, and may be empty.
 	key []int
-	// mayHoldNaN is false for values from SQL Server.
-	mayHoldNaN bool
 
 	parquet func() (*parquetfile.Format, error)
 }

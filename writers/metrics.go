@@ -13,8 +13,8 @@ import (
 // boundLength is the length in characters, or bytes, to which a long bound is cut.
 const boundLength = 48
 
-// addMetrics takes a file's counts and bounds from its footer, in which every column that has a value has both bounds.
-func addMetrics(b *iceberg.DataFileBuilder, fields []leaf, footer *format.FileMetaData, countsNoNaN bool) {
+// addMetrics takes a file's counts and bounds from its footer, in which a column has both bounds or neither.
+func addMetrics(b *iceberg.DataFileBuilder, fields []leaf, footer *format.FileMetaData) {
 	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lowers, uppers := map[int][]byte{}, map[int][]byte{}
 	for i, field := range fields {
@@ -29,11 +29,14 @@ func addMetrics(b *iceberg.DataFileBuilder, fields []leaf, footer *format.FileMe
 				mins, maxes = append(mins, lower), append(maxes, upper)
 			}
 		}
-		if isFloating(field.Type) && countsNoNaN {
+		// The other row groups' bounds would not hold for one that has none, as with a NaN.
+		if slices.ContainsFunc(mins, func(v []byte) bool { return v == nil }) {
+			continue
+		}
+		if isFloating(field.Type) {
 			nans[field.ID] = 0
 		}
-		// Floats have no bounds where one is NaN.
-		if len(mins) == 0 || isFloating(field.Type) && slices.ContainsFunc(mins, func(v []byte) bool { return len(v) == 0 }) {
+		if len(mins) == 0 {
 			continue
 		}
 		compare := func(a, b []byte) int { return compareBounds(field.Type, a, b) }

@@ -118,9 +118,9 @@ func (e *encoder) findPresent(g Group, i int) []int32 {
 
 func (e *encoder) writePlain(values values, present []int32) error {
 	var (
-		all    bounds
-		index  = new(format.ColumnIndex)
-		hasNaN bool
+		all       bounds
+		index     = new(format.ColumnIndex)
+		unbounded bool
 	)
 	_, isText := values.(byteValues)
 	e.compressor.begin(isText)
@@ -128,7 +128,8 @@ func (e *encoder) writePlain(values values, present []int32) error {
 		var page bounds
 		if to > from {
 			e.page, page = values.appendPlain(e.page, present[from:to])
-			hasNaN = hasNaN || page.lower == nil
+			page = e.shorten(page, values, statisticsLength)
+			unbounded = unbounded || page.lower == nil
 		}
 		all = all.join(page, values.less)
 		// A page's bounds need only tell it from its neighbours.
@@ -137,7 +138,7 @@ func (e *encoder) writePlain(values values, present []int32) error {
 		index.NullPages, index.NullCounts = append(index.NullPages, to == from), append(index.NullCounts, int64(nulls))
 		return nil
 	})
-	if e.meta.Encoding = []format.Encoding{format.Plain, format.RLE}; !hasNaN {
+	if e.meta.Encoding = []format.Encoding{format.Plain, format.RLE}; !unbounded {
 		e.bounds = index
 		e.setBounds(all, values)
 	}
@@ -213,18 +214,24 @@ func (e *encoder) writePage(header *format.PageHeader) error {
 	return err
 }
 
-// statisticsLength is the length in characters, or bytes, to which long bounds are cut.
-const statisticsLength = 256
+const (
+	// statisticsLength is the length in characters, or bytes, to which long bounds are cut.
+	statisticsLength = 256
+	// maxBoundBytes limits an upper bound that cannot be cut, like that of a value that opens with many FF bytes.
+	maxBoundBytes = 4 << 10
+)
 
 func (e *encoder) setBounds(b bounds, values values) {
 	b = e.shorten(b, values, statisticsLength)
 	e.meta.Statistics.MinValue, e.meta.Statistics.MaxValue = b.lower, b.upper
 }
 
-// shorten returns a copy, since bounds of text lie in the batch.
+// shorten returns a copy, since bounds of text lie in the batch; or none, if they stay too long.
 func (e *encoder) shorten(b bounds, values values, length int) bounds {
 	if text, ok := values.(byteValues); ok && b.lower != nil && !e.column.WholeBounds {
-		b.lower, b.upper = Shorten(b.lower, b.upper, length, text.isUTF8)
+		if b.lower, b.upper = Shorten(b.lower, b.upper, length, text.isUTF8); len(b.upper) > maxBoundBytes {
+			return bounds{}
+		}
 	}
 	return bounds{bytes.Clone(b.lower), bytes.Clone(b.upper)}
 }

@@ -1,9 +1,9 @@
 // Package parquetfile writes chosen rows of Arrow arrays as a Parquet file, so that sorting a batch never has to copy it.
 //
 // Files have only version 1 pages, the PLAIN and dictionary encodings, and zstd, which every release of Spark and Trino
-// reads. A column that has a value has both bounds, unless one is NaN. The libraries do the schema, the Thrift, the
-// run-length coding and the compression. Their whole writers are not used: they handle each value several times over,
-// and drop one long bound but keep the other, after which some readers skip rows.
+// reads. A column that has a value has both bounds, or neither if a value is NaN or has no short upper bound. The libraries
+// do the schema, the Thrift, the run-length coding and the compression. Their whole writers are not used: they handle each
+// value several times over, and drop one long bound but keep the other, after which some readers skip rows.
 package parquetfile
 
 import (
