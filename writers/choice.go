@@ -32,7 +32,7 @@ func (f *dataFile) deletedRows() (rows int64) {
 }
 
 func (f *dataFile) liveBytes() int64 {
-	return int64(float64(f.FileSizeBytes()) * (1 - float64(f.deletedRows())/float64(max(f.Count(), 1))))
+	return int64(float64(weightOf(f)) * (1 - float64(f.deletedRows())/float64(max(f.Count(), 1))))
 }
 
 // choose returns the groups of files that are worth rewriting, each into about one file.

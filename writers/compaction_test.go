@@ -130,6 +130,28 @@ func TestCompactionIsRareAndKeepsFilesFew(t *testing.T) {
 	require.Len(t, table.rows(), 200)
 }
 
+func TestAWideTableGetsShortFootersWhichCompactionLeavesAlone(t *testing.T) {
+	const columns, groupsInFile = 1024, 17
+	table := newTestTable(t, key1(intType), slices.Repeat([]arrow.DataType{intType}, columns-1-len(stampFields(Merge)))...)
+	rowOf := func(key int) arrow.RecordBatch {
+		return table.batch(append([]string{fmt.Sprint(key)}, slices.Repeat([]string{"(null)"}, table.schema.NumFields()-1)...))
+	}
+	var batches []arrow.RecordBatch
+	for key := range 2*groupsInFile + 1 {
+		batches = append(batches, rowOf(key))
+	}
+	var groups []int
+	for _, f := range table.load(batches...).Added {
+		groups = append(groups, table.parquet(f).NumRowGroups())
+		require.Less(t, table.parquet(f).MetaData().Size(), 2_000_000)
+	}
+	require.Equal(t, []int{groupsInFile, groupsInFile, 1}, groups)
+	require.Zero(t, table.compactor(Policy{Thorough: true}).Groups())
+
+	table.load(rowOf(100))
+	require.Len(t, table.rewrite().inputs, 2, "files of one row group are small")
+}
+
 func TestThoroughCompactionAfterRepartitioningLeavesOneFile(t *testing.T) {
 	parted := newTestTable(t, key1(intType), longType)
 	parted.load(parted.batch([]string{"1", "7"}))

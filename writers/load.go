@@ -64,7 +64,7 @@ func (l *Loader) Close() error {
 func (l *Loader) FileRows() int64 {
 	var rows, bytes int64
 	for _, f := range l.out.closed {
-		rows, bytes = rows+f.Count(), bytes+f.FileSizeBytes()
+		rows, bytes = rows+f.Count(), bytes+weightOf(f)
 	}
 	return rows * 3 * smallFileBytes / max(bytes, 1)
 }

@@ -12,8 +12,22 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
-// targetFileBytes is the size past which another data file is started.
-const targetFileBytes = 256 << 20
+const (
+	// targetFileBytes is the weight past which another data file is started.
+	targetFileBytes = 256 << 20
+	// leastChunkBytes is what a column of a row group weighs, however well it compresses. Whoever writes or opens a file
+	// holds a record of each, so this bounds the footer of a wide table that is mostly NULL.
+	leastChunkBytes = 16 << 10
+)
+
+// weigh returns a file's size, or more if it has many row groups for that size.
+func weigh(size int64, groups, columns int) int64 {
+	return max(size, int64(groups-1)*int64(columns)*leastChunkBytes)
+}
+
+func weightOf(f iceberg.DataFile) int64 {
+	return weigh(f.FileSizeBytes(), len(f.SplitOffsets()), len(f.ValueCounts()))
+}
 
 // dataFormat says how a table's data files are written.
 type dataFormat struct {
@@ -83,7 +97,7 @@ func (o *output) write(columns []arrow.Array, keys []key) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	if o.open != nil && o.open.size() >= targetFileBytes {
+	if o.open != nil && weigh(o.open.size(), o.open.parquet.Groups(), len(o.format.leaves)) >= targetFileBytes {
 		if err := o.endFile(); err != nil {
 			return err
 		}

@@ -48,6 +48,9 @@ func (w *Writer) write(p []byte) (at int64) {
 // Size returns the bytes written so far.
 func (w *Writer) Size() int64 { return w.size }
 
+// Groups returns how many row groups have been written.
+func (w *Writer) Groups() int { return len(w.chunks) }
+
 // Group is a row group.
 type Group struct {
 	// Columns has an array for each leaf. One of a single value is repeated.
