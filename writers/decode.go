@@ -42,6 +42,19 @@ func (r *columnReader) readParts(parts []groupPart, use useRows) error {
 	return nil
 }
 
+// memoryFor estimates the most that readParts holds at a time.
+func (r *columnReader) memoryFor(parts []groupPart) int64 {
+	decoded, fetched := int64(0), int64(budget.Scale(readBytes))
+	for _, part := range parts {
+		fetched = max(fetched, lengthOf(part.spans()))
+		for leaf, column := range part.columns {
+			chunk := r.MetaData().RowGroups[part.group].Columns[leaf].MetaData
+			decoded += lengthOf(column.spans) * (1 + chunk.TotalUncompressedSize/max(chunk.TotalCompressedSize, 1))
+		}
+	}
+	return 2 * min(decoded, fetched)
+}
+
 // readPart shows the library each column as if it had only the part's pages, which costs far less than its seeking.
 func (r *columnReader) readPart(part groupPart, use useRows) error {
 	var (

@@ -25,7 +25,7 @@ func (g *graves) exhume(f *dataFile, positions *roaring64.Bitmap, use func(posit
 	if !g.delta.layout.Mode.IsHistory() {
 		f.deleted.Or(positions)
 	}
-	groups := func(r *columnReader) (parts []groupPart, _ error) {
+	groups := func(r *columnReader) (parts []groupPart) {
 		rest, end := positions.Iterator(), int64(0)
 		for group, meta := range r.MetaData().RowGroups {
 			rest.AdvanceIfNeeded(uint64(end))
@@ -33,10 +33,10 @@ func (g *graves) exhume(f *dataFile, positions *roaring64.Bitmap, use func(posit
 				parts = append(parts, r.wholeGroup(group))
 			}
 		}
-		return parts, nil
+		return parts
 	}
 	wanted := positions.Iterator()
-	return readFile(g.delta.store, f, g.delta.layout.valueLeaves(), groups, func(start int64, columns []arrow.Array) error {
+	useWanted := func(start int64, columns []arrow.Array) error {
 		var (
 			found []uint64
 			rows  []int32
@@ -49,7 +49,8 @@ func (g *graves) exhume(f *dataFile, positions *roaring64.Bitmap, use func(posit
 			return nil
 		}
 		return use(found, takeAll(columns, rows))
-	})
+	}
+	return readFile(g.delta.store, f, g.delta.layout.valueLeaves(), func(r *columnReader) error { return r.readParts(groups(r), useWanted) })
 }
 
 func (g *graves) add(values []arrow.Array, s stamps) error {

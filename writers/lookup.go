@@ -5,12 +5,24 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sqlberg/sqlberg/budget"
 )
 
 // So many files are read or written at once, to hide an object store's latency: more where little of each is held.
 const (
 	fewFiles, manyFiles = 4, 32
 	fewKeys             = 4 << 10
+)
+
+// footerBytes is about what an open file holds for each column of each row group.
+const footerBytes = 1 << 10
+
+// Even a few keys can cost much of each file: one without a page index, or whose rows share the key's first column.
+// A lookup holds footers first and then pages, and no other read holds either.
+var (
+	lookupFooters = lazyAllowance(func() int { return budget.Reads() * budget.Scale(2*readBytes) })
+	lookupPages   = lazyAllowance(func() int { return budget.Reads() * budget.Scale(4*readBytes) })
 )
 
 func eachFile(ctx context.Context, files []*dataFile, atOnce int, do func(i int, f *dataFile) error) error {
@@ -52,8 +64,7 @@ func (d *Delta) findRows(ctx context.Context, files []*dataFile, keys *keySet, a
 			return nil
 		}
 		var rows keySet
-		pages := func(r *columnReader) ([]groupPart, error) { return r.partsWith(candidates) }
-		return readFile(d.store, f, fields, pages, func(position int64, columns []arrow.Array) error {
+		match := func(position int64, columns []arrow.Array) error {
 			if err := rows.fill(columns[:n], columns[0].Len()); err != nil {
 				return err
 			}
@@ -61,6 +72,15 @@ func (d *Delta) findRows(ctx context.Context, files []*dataFile, keys *keySet, a
 				found(foundRow{f, uint64(position) + uint64(row), k, columns[n:], int(row)})
 			})
 			return nil
-		})
+		}
+		search := func(r *columnReader) error {
+			parts, err := r.partsWith(candidates)
+			if err != nil {
+				return err
+			}
+			return lookupPages().hold(ctx, r.memoryFor(parts), func() error { return r.readParts(parts, match) })
+		}
+		footer := int64(len(f.SplitOffsets()) * len(f.ValueCounts()) * footerBytes)
+		return lookupFooters().hold(ctx, footer, func() error { return readFile(d.store, f, fields, search) })
 	})
 }

@@ -6,7 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,6 +17,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
 	"github.com/stretchr/testify/require"
+
+	"github.com/sqlberg/sqlberg/budget"
 )
 
 func TestALookupReadsAFewPagesThoughItsColumnsBreakAtDifferentRows(t *testing.T) {
@@ -85,6 +89,41 @@ func TestTheManyPagesOfALargeRowGroupTakeFewRequests(t *testing.T) {
 	})
 	require.Empty(t, table.files)
 	require.Less(t, table.reads.Load(), int64(15))
+}
+
+func TestAFewKeysThatCostWholeFilesAreNotLookedForInAllAtOnce(t *testing.T) {
+	const rows, keyBytes = 8_000, 1 << 10
+	random, value := rand.NewChaCha8([32]byte{}), make([]byte, keyBytes)
+	table := newTestTable(t, []arrow.DataType{intType, arrow.BinaryTypes.Binary})
+	b := array.NewRecordBuilder(memory.DefaultAllocator, table.schema)
+	for range rows {
+		_, _ = random.Read(value)
+		b.Field(0).(*array.Int32Builder).Append(1)
+		b.Field(1).(*array.BinaryBuilder).Append(value)
+	}
+	batch := b.NewRecordBatch()
+	d := NewDelta(table.layout, table, slices.Repeat(table.load(batch).Added, manyFiles), 1)
+	var keys keySet
+	require.NoError(t, keys.fill(batch.Columns(), 1))
+
+	// A file's pages are held while its row is passed on.
+	var (
+		mu                  sync.Mutex
+		found, holding, top int
+	)
+	note := func(change int) {
+		mu.Lock()
+		defer mu.Unlock()
+		holding += change
+		found, top = found+max(change, 0), max(top, holding)
+	}
+	require.NoError(t, d.findRows(t.Context(), d.live, &keys, nil, func(foundRow) {
+		note(1)
+		time.Sleep(200 * time.Millisecond)
+		note(-1)
+	}))
+	require.Equal(t, manyFiles, found)
+	require.LessOrEqual(t, top, 2*budget.Reads())
 }
 
 // foreignCopy returns a data file as another engine would write it.

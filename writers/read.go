@@ -68,15 +68,12 @@ func openColumns(store Store, f iceberg.DataFile, fields []leaf) (_ *columnReade
 // useRows receives some rows of a file's columns, and the position of the first.
 type useRows func(position int64, columns []arrow.Array) error
 
-// readFile passes on the parts of a file that choose picks, in order.
-func readFile(store Store, f iceberg.DataFile, fields []leaf, choose func(*columnReader) ([]groupPart, error), use useRows) error {
+// readFile opens some columns of a file for read.
+func readFile(store Store, f iceberg.DataFile, fields []leaf, read func(*columnReader) error) error {
 	r, err := openColumns(store, f, fields)
 	if err == nil {
 		defer r.Close()
-		var parts []groupPart
-		if parts, err = choose(r); err == nil {
-			err = r.readParts(parts, use)
-		}
+		err = read(r)
 	}
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", f.FilePath(), err)
@@ -85,10 +82,11 @@ func readFile(store Store, f iceberg.DataFile, fields []leaf, choose func(*colum
 }
 
 func readWhole(store Store, f iceberg.DataFile, fields []leaf, use useRows) error {
-	return readFile(store, f, fields, func(r *columnReader) (parts []groupPart, _ error) {
+	return readFile(store, f, fields, func(r *columnReader) error {
+		var parts []groupPart
 		for group := range r.NumRowGroups() {
 			parts = append(parts, r.wholeGroup(group))
 		}
-		return parts, nil
-	}, use)
+		return r.readParts(parts, use)
+	})
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/sqlberg/sqlberg/budget"
 )
@@ -23,7 +22,7 @@ const (
 )
 
 // merging bounds the rows that the whole process holds to merge them.
-var merging = sync.OnceValue(func() *semaphore.Weighted { return semaphore.NewWeighted(2 * int64(budget.Scale(mergeBytes))) })
+var merging = lazyAllowance(func() int { return 2 * budget.Scale(mergeBytes) })
 
 // sorter puts any number of rows in order of partition and key, in bounded memory.
 // Its add is safe for concurrent use. It must be closed.
@@ -117,12 +116,9 @@ func (s *sorter) drain(ctx context.Context, read func(partition map[int]any, row
 	group.SetLimit(parallelPartitions)
 	for _, p := range s.partitions {
 		group.Go(func() error {
-			weight := int64(min(p.bytes, budget.Scale(mergeBytes)))
-			if err := merging().Acquire(ctx, weight); err != nil {
-				return err
-			}
-			defer merging().Release(weight)
-			return read(p.values, func(use func([]arrow.Array, *keySet) error) error { return s.merge(ctx, p.blocks, use) })
+			return merging().hold(ctx, int64(min(p.bytes, budget.Scale(mergeBytes))), func() error {
+				return read(p.values, func(use func([]arrow.Array, *keySet) error) error { return s.merge(ctx, p.blocks, use) })
+			})
 		})
 	}
 	return group.Wait()
