@@ -41,3 +41,6 @@ func Scale(size int) int {
 
 // Reads is how many reads may each fill a batch at once. Two keep four cores busy, and a larger budget allows more.
 func Reads() int { return int(max(min(int64(runtime.GOMAXPROCS(0)), 3*current()/Default), 2)) }
+
+// Encoders is how many cores may encode at once. Each keeps several mebibytes of pages and compression tables.
+func Encoders() int { return min(runtime.GOMAXPROCS(0), 4*Reads()) }

@@ -37,6 +37,19 @@ func TestBuffersShrinkWithTheBudgetAndReadsGrowWithIt(t *testing.T) {
 	}
 }
 
+func TestManyCoresEncodeOnlyWithALargeBudget(t *testing.T) {
+	t.Setenv("GOMEMLIMIT", "off")
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for _, c := range []struct {
+		budget          int64
+		cores, encoders int
+	}{{budget.Least, 1, 1}, {budget.Least, 8, 8}, {budget.Least, 128, 8}, {budget.Default, 128, 12}, {8192 * mib, 128, 128}} {
+		runtime.GOMAXPROCS(c.cores)
+		budget.Set(c.budget)
+		require.Equal(t, c.encoders, budget.Encoders(), "%+v", c)
+	}
+}
+
 func TestGOMEMLIMITIsLeftAlone(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "off")
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))

@@ -4,6 +4,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/sqlberg/sqlberg/budget"
 )
 
 var fast, thorough = lazyEncoder(zstd.SpeedFastest), lazyEncoder(zstd.SpeedDefault)
@@ -11,7 +13,8 @@ var fast, thorough = lazyEncoder(zstd.SpeedFastest), lazyEncoder(zstd.SpeedDefau
 func lazyEncoder(level zstd.EncoderLevel) func() *zstd.Encoder {
 	return sync.OnceValue(func() *zstd.Encoder {
 		// The options are valid.
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true), zstd.WithAllLitEntropyCompression(true))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(budget.Encoders()),
+			zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true), zstd.WithAllLitEntropyCompression(true))
 		return encoder
 	})
 }

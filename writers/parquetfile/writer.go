@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sqlberg/sqlberg/budget"
 )
 
 const magic = "PAR1"
@@ -72,14 +73,14 @@ func (g Group) bytes() (size int) {
 	return size
 }
 
-// Write adds a row group. Its columns are encoded on all cores.
+// Write adds a row group. Its columns are encoded on as many cores as the budget allows.
 func (w *Writer) Write(g Group) error {
 	var (
 		chunks = make([]chunk, len(g.Columns))
 		taken  atomic.Int64
 		cores  errgroup.Group
 	)
-	for range min(runtime.GOMAXPROCS(0), len(chunks), 1+g.bytes()/bytesPerCore) {
+	for range min(budget.Encoders(), len(chunks), 1+g.bytes()/bytesPerCore) {
 		out := outputs.Get().(*bytes.Buffer)
 		defer outputs.Put(out)
 		out.Reset()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/require"
 )
 
@@ -257,6 +259,23 @@ func TestHugeValuesHaveShortBounds(t *testing.T) {
 	r := requireRoundTrip(t, Group{Columns: []arrow.Array{b.NewArray()}, Rows: []int32{0, 1, 2, 3}})
 	require.Less(t, r.MetaData().Size(), 2<<10)
 	require.Less(t, r.MetaData().RowGroups[0].Columns[0].GetColumnIndexLength(), int32(4<<10))
+}
+
+func TestManyCoresDoNotEachKeepACompressor(t *testing.T) {
+	const cores = 128
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before, encoder, page := heap(), lazyEncoder(zstd.SpeedDefault)(), make([]byte, pageBytes)
+	for range cores {
+		encoder.EncodeAll(page, nil)
+	}
+	require.Less(t, heap()-before, int64(64<<20))
+	runtime.KeepAlive(encoder)
 }
 
 func TestANullInARequiredColumnIsRefused(t *testing.T) {
