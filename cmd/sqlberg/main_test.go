@@ -121,6 +121,7 @@ func TestEachFailureIsOneLineWithItsWayOut(t *testing.T) {
 		{[]string{"run", file, "--memory", "255MiB"}, 2, `--memory.* give a size of 256MiB or more`},
 		{[]string{"run", file, "--memory", "plenty"}, 2, `--memory.* give a size of 256MiB or more`},
 		{[]string{"run", file, "--memory", "9EiB"}, 2, `--memory.* give a size of 256MiB or more`},
+		{[]string{"run", file, "--memory", "1,5GiB"}, 2, `--memory.* give a size of 256MiB or more`},
 		{[]string{"run", file, "--listen", ":1"}, 2, `--listen needs --follow`},
 		{[]string{"run"}, 2, `no manifest was given; name one, or add --source and --warehouse and --tables`},
 		{[]string{"run", "--sorce=" + db.DSN}, 2, `unknown flag: --sorce; see sqlberg run --help`},

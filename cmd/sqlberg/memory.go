@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
@@ -14,7 +15,8 @@ type memory int64
 
 func (m *memory) Set(text string) error {
 	bytes, err := humanize.ParseBytes(text)
-	if *m = memory(bytes); err != nil || *m < budget.Least {
+	// The library drops commas, and so would take 1,5GiB for 15GiB.
+	if *m = memory(bytes); err != nil || *m < budget.Least || strings.Contains(text, ",") {
 		return errors.New("give a size of 256MiB or more, such as 2GiB")
 	}
 	return nil
