@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/sqlberg/sqlberg/budget"
 )
 
 // noRow stands for NULL in a list of rows.
@@ -122,13 +124,21 @@ func takeAll(columns []arrow.Array, rows []int32) []arrow.Array {
 // rowBuffer is a columnBuffer for each column of some rows.
 type rowBuffer []columnBuffer
 
+// reset gives up the memory once it is more than a merge needs, as when one column after another has had large values.
 func (r *rowBuffer) reset(types []arrow.DataType) {
-	if len(*r) != len(types) {
+	if len(*r) != len(types) || r.capacity() > 3*budget.Scale(mergeBytes) {
 		*r = make(rowBuffer, len(types))
 	}
 	for i, typ := range types {
 		(*r)[i].reset(typ)
 	}
+}
+
+func (r rowBuffer) capacity() (bytes int) {
+	for i := range r {
+		bytes += cap(r[i].data)
+	}
+	return bytes
 }
 
 func (r rowBuffer) gather(columns []arrow.Array, rows []int32) {

@@ -3,7 +3,9 @@ package writers
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -55,6 +57,21 @@ func TestTheSorterMergesMoreThanFitsInMemory(t *testing.T) {
 	}))
 	require.EqualValues(t, rows, next)
 	require.EqualValues(t, 2, parts)
+}
+
+func TestColumnsThatAreLargeInTurnDoNotAllKeepTheirMemory(t *testing.T) {
+	var (
+		types        = slices.Repeat([]arrow.DataType{stringType}, 10)
+		small, large = oneString(""), oneString(strings.Repeat("x", mergeBytes))
+		rows         rowBuffer
+	)
+	for i := range types {
+		columns := slices.Repeat([]arrow.Array{small}, len(types))
+		columns[i] = large
+		rows.reset(types)
+		rows.gather(columns, []int32{0})
+		require.LessOrEqual(t, rows.capacity(), 4*mergeBytes)
+	}
 }
 
 // The buckets are the hashes in the Iceberg specification's Appendix B, without their sign bit.
