@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sqlberg/sqlberg/budget"
 )
 
 const magic = "PAR1"
@@ -48,6 +49,9 @@ func (w *Writer) write(p []byte) (at int64) {
 // Size returns the bytes written so far.
 func (w *Writer) Size() int64 { return w.size }
 
+// Groups returns how many row groups have been written.
+func (w *Writer) Groups() int { return len(w.chunks) }
+
 // Group is a row group.
 type Group struct {
 	// Columns has an array for each leaf. One of a single value is repeated.
@@ -69,14 +73,14 @@ func (g Group) bytes() (size int) {
 	return size
 }
 
-// Write adds a row group. Its columns are encoded on all cores.
+// Write adds a row group. Its columns are encoded on as many cores as the budget allows.
 func (w *Writer) Write(g Group) error {
 	var (
 		chunks = make([]chunk, len(g.Columns))
 		taken  atomic.Int64
 		cores  errgroup.Group
 	)
-	for range min(runtime.GOMAXPROCS(0), len(chunks), 1+g.bytes()/bytesPerCore) {
+	for range min(budget.Encoders(), len(chunks), 1+g.bytes()/bytesPerCore) {
 		out := outputs.Get().(*bytes.Buffer)
 		defer outputs.Put(out)
 		out.Reset()
