@@ -20,6 +20,8 @@ type Decoder struct {
 	builders []builder
 	validity []validity
 	rows     int
+	// KeptBytes, unless 0, is the most memory for text and binary that is kept from one batch to the next.
+	KeptBytes int
 }
 
 // NewDecoder returns a decoder for results with these columns.
@@ -104,5 +106,14 @@ func (d *Decoder) reset() {
 	d.rows = 0
 	for i := range d.validity {
 		d.validity[i] = validity{bits: d.validity[i].bits[:0]}
+	}
+	// Each column keeps its own peak, and one after another may have filled a batch.
+	var kept int
+	for _, b := range d.builders {
+		if text, ok := b.(*bytesBuilder); ok {
+			if kept += cap(text.data); 0 < d.KeptBytes && d.KeptBytes < kept {
+				kept, text.data = kept-cap(text.data), nil
+			}
+		}
 	}
 }

@@ -1,13 +1,16 @@
 package arrowconv
 
 import (
+	"bytes"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/stretchr/testify/require"
 )
 
@@ -25,6 +28,29 @@ func decode(t *testing.T, c Column, w Wire, value string) (text string) {
 		return nil
 	}))
 	return text
+}
+
+func TestColumnsDoNotEachKeepTheirPeak(t *testing.T) {
+	const columns, size = 10, 1 << 16
+	d, err := NewDecoder(slices.Repeat([]Column{{Type: Type{Name: "varbinary", MaxBytes: -1}}}, columns))
+	require.NoError(t, err)
+	d.KeptBytes = 2 * size
+	require.NoError(t, d.Bind(slices.Repeat([]Wire{{ID: WireVarBinary}}, columns)))
+	value := bytes.Repeat([]byte{7}, size)
+	for turn := range 2 * columns {
+		cells := slices.Repeat([][]Cell{{{Len: -1}}}, columns)
+		cells[turn%columns] = []Cell{{0, size}}
+		require.NoError(t, d.Add(value, cells))
+		require.NoError(t, d.Flush(func(batch arrow.RecordBatch) error {
+			require.Equal(t, value, batch.Column(turn%columns).(*array.Binary).Value(0))
+			return nil
+		}))
+		var kept int
+		for _, b := range d.builders {
+			kept += cap(b.(*bytesBuilder).data)
+		}
+		require.Equal(t, min(turn+1, 2)*size, kept)
+	}
 }
 
 func TestDistinctColumnsKeepWhatOthersLose(t *testing.T) {

@@ -130,11 +130,15 @@ func (m *mirror) hasTaken(limit time.Duration) bool {
 func (s *session) eachChunk(ctx context.Context, after source.Boundary, enough func(chunks int) bool,
 	read func(ctx context.Context, after, through source.Boundary) error,
 ) (source.Boundary, error) {
+	sizer, err := s.reader.ChunkSizer(ctx)
+	if err != nil {
+		return nil, err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		for chunks := 1; ; chunks++ {
 			from := after
-			through, err := s.reader.NextBoundary(ctx, from, cmp.Or(s.options.ChunkRows, s.reader.ChunkRows(budget.Reads(), s.fileRows.Load())))
+			through, err := s.reader.NextBoundary(ctx, from, cmp.Or(s.options.ChunkRows, sizer.Rows(budget.Reads(), s.fileRows.Load())))
 			if err == nil {
 				err = s.chunkReads.enter(ctx)
 			}
@@ -150,6 +154,6 @@ func (s *session) eachChunk(ctx context.Context, after source.Boundary, enough f
 			}
 		}
 	})
-	err := group.Wait()
+	err = group.Wait()
 	return after, err
 }

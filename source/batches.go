@@ -50,7 +50,11 @@ func (r *Reader) decoder(pool *sync.Pool, extra []arrowconv.Column) (*arrowconv.
 	for i, c := range r.Columns {
 		columns[i] = c.Column
 	}
-	return arrowconv.NewDecoder(slices.Concat(columns, extra))
+	decoder, err := arrowconv.NewDecoder(slices.Concat(columns, extra))
+	if err == nil {
+		decoder.KeptBytes = 2 * budget.Scale(batchBytes)
+	}
+	return decoder, err
 }
 
 // tap runs a query for a sink that feeds batches.

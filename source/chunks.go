@@ -37,27 +37,6 @@ func (r *Reader) Takes(b Boundary) bool {
 	return err == nil
 }
 
-// ChunkRows suggests a chunk size: large enough for a good data file, yet
-// leaving work for the given number of parallel readers. fileRows, unless 0, is how many are known to make such a file.
-func (r *Reader) ChunkRows(readers int, fileRows int64) int64 {
-	const leastBytes, mostBytes, lobBytes = 32 << 20, 512 << 20, 1024
-	const mostStretch = 16
-	var rowBytes int64
-	for _, c := range r.Columns {
-		switch size := int64(c.Type.MaxBytes); {
-		case c.Type.IsLarge():
-			rowBytes += lobBytes
-		case strings.Contains(c.Type.Name, "var"):
-			rowBytes += 4 + size/2
-		default:
-			rowBytes += size
-		}
-	}
-	// The slack keeps a slightly low estimate from leaving a last chunk of a few rows.
-	share := r.EstimatedRows() * 101 / 100 / int64(readers)
-	return max(min(max(share, leastBytes/rowBytes), min(max(mostBytes/rowBytes, fileRows), mostStretch*mostBytes/rowBytes)), 1)
-}
-
 // NextBoundary returns the key that is the given number of rows past after, or nil if fewer remain.
 func (r *Reader) NextBoundary(ctx context.Context, after Boundary, rows int64) (next Boundary, err error) {
 	if len(r.order) == 0 {

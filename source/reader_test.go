@@ -238,9 +238,23 @@ func TestNoBatchEndsWithinAnUpdate(t *testing.T) {
 func TestChunksGrowToMakeGoodFiles(t *testing.T) {
 	c := capture(t, fixtures.NewDatabase(t), "CREATE TABLE dbo.t (id bigint PRIMARY KEY, pad char(1016))")
 	c.table.EstimatedRows = 100_000_000
-	r := c.reader(source.Selection{})
+	sizer, err := c.reader(source.Selection{}).ChunkSizer(t.Context())
+	require.NoError(t, err)
 	for fileRows, want := range map[int64]int64{0: 512 << 10, 1000: 512 << 10, 2_000_000: 2_000_000, 1e9: 8 << 20} {
-		require.Equal(t, want, r.ChunkRows(2, fileRows))
+		require.Equal(t, want, sizer.Rows(2, fileRows))
 	}
-	require.EqualValues(t, 1_010_000, r.ChunkRows(100, 2_000_000), "each reader has a share")
+	require.EqualValues(t, 1_010_000, sizer.Rows(100, 2_000_000), "each reader has a share")
+}
+
+func TestChunksOfLargeValuesHaveFewRows(t *testing.T) {
+	c := capture(t, fixtures.NewDatabase(t), "CREATE TABLE dbo.t (id bigint PRIMARY KEY, a nvarchar(max), b varbinary(max), c text)")
+	c.table.EstimatedRows = 100_000_000
+	chunkRows := func() int64 {
+		sizer, err := c.reader(source.Selection{}).ChunkSizer(t.Context())
+		require.NoError(t, err)
+		return sizer.Rows(2, 0)
+	}
+	require.EqualValues(t, 174_308, chunkRows(), "512 MiB, at 1 KiB for each")
+	c.Exec(t, "INSERT dbo.t (id, a) VALUES (1, REPLICATE(CAST(N'x' AS nvarchar(max)), 32760)), (2, NULL)")
+	require.EqualValues(t, 16_384, chunkRows(), "512 MiB, at 32 KiB for a row")
 }
