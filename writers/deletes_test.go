@@ -36,3 +36,18 @@ func TestAVectorThatLeftOutOlderDeletesIsMended(t *testing.T) {
 
 	require.Zero(t, deleteAt(append(result.Added, data), 0), "a whole vector is left alone")
 }
+
+func TestDeletesThatAreFiledUnderAnotherSpecAreWrittenAgain(t *testing.T) {
+	lake := newTestTable(t, key1(intType))
+	data := lake.load(lake.batch([]string{"0"}, []string{"1"})).Added[0]
+	deletes := lake.commit(func(d *Delta) { lake.apply(d, "D", []string{"0"}) }).Added[0]
+	misfiled, err := iceberg.NewDataFileBuilder(iceberg.NewPartitionSpecID(1), iceberg.EntryContentPosDeletes, deletes.FilePath(),
+		iceberg.ParquetFile, nil, nil, nil, deletes.Count(), deletes.FileSizeBytes())
+	require.NoError(t, err)
+	lake.files = []iceberg.DataFile{data, misfiled.ReferencedDataFile(data.FilePath()).Build()}
+
+	lake.commit(func(d *Delta) { lake.apply(d, "D", []string{"0"}) })
+	require.Len(t, lake.files, 2)
+	require.Equal(t, data.SpecID(), lake.files[1].SpecID())
+	require.Len(t, lake.rows(), 1)
+}

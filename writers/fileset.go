@@ -136,11 +136,10 @@ func (s *fileSet) outcome(f *dataFile) (result Result, needsDeletes bool, err er
 			return result, false, err
 		}
 		f.deleted.Or(older)
-		all, hidden := int64(f.deleted.GetCardinality()), int64(older.GetCardinality())
-		for _, deletes := range f.own {
-			if deletes.FileFormat() == iceberg.PuffinFile { // Some engines fail to merge the older deletes into it.
-				hidden = deletes.Count()
-			}
+		// Some engines leave older deletes out of a vector, or file theirs under another spec, and readers then show those rows.
+		all, hidden := int64(f.deleted.GetCardinality()), int64(0)
+		if len(f.own) == 1 && f.own[0].SpecID() == f.SpecID() {
+			hidden = min(int64(older.GetCardinality()), f.own[0].Count())
 		}
 		needsDeletes, f.dropped = all > hidden, all == f.Count()
 	}
