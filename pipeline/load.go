@@ -125,12 +125,21 @@ func (m *mirror) hasTaken(limit time.Duration) bool {
 	return 0 < limit && limit <= time.Since(m.started)
 }
 
+// chunkSize returns what gives the rows of the next chunk. It measures the table only if the manifest does not say.
+func (s *session) chunkSize(ctx context.Context) (func() int64, error) {
+	if s.options.ChunkRows > 0 {
+		return func() int64 { return s.options.ChunkRows }, nil
+	}
+	sizer, err := s.reader.ChunkSizer(ctx)
+	return func() int64 { return sizer.Rows(budget.Reads(), s.fileRows.Load()) }, err
+}
+
 // eachChunk reads the key ranges past a boundary in parallel, one at least, until there are
 // enough. It returns the boundary reached, which is nil at the table's end.
 func (s *session) eachChunk(ctx context.Context, after source.Boundary, enough func(chunks int) bool,
 	read func(ctx context.Context, after, through source.Boundary) error,
 ) (source.Boundary, error) {
-	sizer, err := s.reader.ChunkSizer(ctx)
+	chunkRows, err := s.chunkSize(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +147,7 @@ func (s *session) eachChunk(ctx context.Context, after source.Boundary, enough f
 	group.Go(func() error {
 		for chunks := 1; ; chunks++ {
 			from := after
-			through, err := s.reader.NextBoundary(ctx, from, cmp.Or(s.options.ChunkRows, sizer.Rows(budget.Reads(), s.fileRows.Load())))
+			through, err := s.reader.NextBoundary(ctx, from, chunkRows())
 			if err == nil {
 				err = s.chunkReads.enter(ctx)
 			}

@@ -31,7 +31,8 @@ func (r *Reader) ChunkSizer(ctx context.Context) (ChunkSizer, error) {
 		}
 	}
 	var err error
-	if len(lengths) > 0 && r.EstimatedRows() > sampleRows {
+	// A table with no index is one chunk, whatever its size.
+	if len(lengths) > 0 && len(r.order) > 0 && r.EstimatedRows() > sampleRows {
 		query := fmt.Sprintf("SELECT ISNULL(AVG(s.bytes), 0) FROM (SELECT TOP (%d) %s AS bytes FROM %s) AS s", sampleRows, strings.Join(lengths, " + "), r.scannedAs())
 		err = r.db.each(ctx, r.politely(query), nil, []any{&measured}, func() {})
 	}
