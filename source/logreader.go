@@ -105,7 +105,7 @@ func (r *LogReader) Resume(ctx context.Context, from Position, head Head) error 
 		if r.watch = r.log.watches[r.name]; r.watch == nil || r.watch.committed != from || r.watch.Broken() != nil {
 			if !head.continues(from) {
 				r.log.forget(r.name)
-				return explainFeed(fmt.Errorf("%w (the table is at LSN %s, and the oldest one kept is %s)", tlog.ErrTruncated, from.Log.From.LSN, head.log.oldest))
+				return explainFeed(tlog.Truncated(tlog.LSN(from.Log.From.LSN), tlog.LSN(head.log.oldest)))
 			}
 			r.watch = r.log.watch(r.name, r.layout, from, head)
 		}

@@ -143,7 +143,7 @@ func (t *Tracker) See(r *Record) bool {
 		return true
 	case first && t.cursor.LSN.Before(r.LSN) && r.LSN.justAbove(t.ended): // Only what had been read was truncated.
 	case first && t.cursor.LSN.Before(r.LSN):
-		return t.lose(errTruncated(t.cursor.LSN, r.LSN))
+		return t.lose(Truncated(t.cursor.LSN, r.LSN))
 	case first:
 		return t.lose(errMissing(t.cursor.LSN))
 	case !t.cursor.LSN.Before(r.LSN):
@@ -153,7 +153,7 @@ func (t *Tracker) See(r *Record) bool {
 		switch e := t.expected[0]; {
 		case first && e.LSN != r.LSN && e.feed.place.Meets(r.LSN):
 		case first && e.LSN != r.LSN:
-			e.feed.fail(errTruncated(e.LSN, r.LSN))
+			e.feed.fail(Truncated(e.LSN, r.LSN))
 		case e.LSN != r.LSN || e.Mark != 0 && e.Mark != anchor.Mark:
 			e.feed.fail(errMissing(e.LSN))
 		}
@@ -194,7 +194,8 @@ func (t *Tracker) Shrunk(end LSN) {
 	}
 }
 
-func errTruncated(wanted, oldest LSN) error {
+// Truncated returns an ErrTruncated that says where the log is needed from, and where it begins.
+func Truncated(wanted, oldest LSN) error {
 	return fmt.Errorf("%w (the table is at LSN %s, and the oldest one kept is %s)", ErrTruncated, wanted, oldest)
 }
 
