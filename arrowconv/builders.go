@@ -9,6 +9,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 // maxColumnBytes is what the 32-bit offsets of an Arrow array can address.
@@ -111,7 +113,7 @@ type fixedBuilder[T arrow.FixedWidthType] struct {
 }
 
 func (b *fixedBuilder[T]) add(at int, buf []byte, cells []Cell, nulls *validity) error {
-	b.values = reserve(b.values[:at], len(cells))[:at+len(cells)]
+	b.values = reuse.Reserve(b.values[:at], len(cells))[:at+len(cells)]
 	out := b.values[at:]
 	for i, c := range cells {
 		switch {
@@ -162,12 +164,12 @@ func (b *bytesBuilder) bind(w Wire) (err error) {
 }
 
 func (b *bytesBuilder) add(at int, buf []byte, cells []Cell, nulls *validity) (err error) {
-	b.offsets = reserve(b.offsets[:at+1], len(cells))[:at+1+len(cells)]
+	b.offsets = reuse.Reserve(b.offsets[:at+1], len(cells))[:at+1+len(cells)]
 	ends, data := b.offsets[at+1:], b.data[:b.offsets[at]]
 	for i, c := range cells {
 		switch {
 		case b.allows(c):
-			if data, err = b.appendValue(reserve(data, int(c.Len)), buf[c.Start:c.Start+c.Len]); err != nil {
+			if data, err = b.appendValue(reuse.Reserve(data, int(c.Len)), buf[c.Start:c.Start+c.Len]); err != nil {
 				return err
 			}
 		case c.Len < 0:
@@ -195,13 +197,4 @@ func (b *bytesBuilder) size(rows int) int { return 4*rows + int(b.offsets[rows])
 
 func (b *bytesBuilder) grow(rows, times int) {
 	b.offsets, b.data = slices.Grow(b.offsets, rows*(times-1)), slices.Grow(b.data, len(b.data)*(times-1))
-}
-
-// reserve makes room for n more elements. It doubles, where append would grow a
-// large slice by a quarter and so copy it many times over.
-func reserve[T any](s []T, n int) []T {
-	if cap(s)-len(s) >= n {
-		return s
-	}
-	return slices.Grow(s, max(n, len(s)))
 }

@@ -3,6 +3,8 @@ package arrowconv
 import (
 	"strconv"
 	"time"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 // formatter returns what gives the exact text of a wire type's values.
@@ -51,7 +53,7 @@ func appendFormatted(dst, value []byte, w Wire) ([]byte, error) {
 		return digits.appendDateAndClock(dst, time.UnixMicro(decodeDatetime(value)).UTC()), nil
 	case bytestring:
 		const digits = "0123456789ABCDEF"
-		dst = append(reserve(dst, 2+2*len(value)), "0x"...)
+		dst = append(reuse.Reserve(dst, 2+2*len(value)), "0x"...)
 		for _, b := range value {
 			dst = append(dst, digits[b>>4], digits[b&15])
 		}

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"hash"
 	"io"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 // The values of Column.Mask.
@@ -70,7 +72,7 @@ func (c Column) hashed(plain appendFunc) appendFunc {
 		digest.Reset()
 		digest.Write(scratch)
 		scratch = digest.Sum(scratch[:0])
-		return hex.AppendEncode(reserve(dst, 2*sha256.Size), scratch), nil
+		return hex.AppendEncode(reuse.Reserve(dst, 2*sha256.Size), scratch), nil
 	}
 }
 

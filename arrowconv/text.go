@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 // appendFunc appends the lake's form of one wire value to dst.
@@ -127,7 +129,7 @@ func (t transcoder) appendUTF16(dst, b []byte) ([]byte, error) {
 // appendPlainUTF16 converts up to the first surrogate or U+FFFD, and returns how many bytes of b that was.
 func appendPlainUTF16(dst, b []byte) (_ []byte, done int) {
 	n := len(dst)
-	dst = reserve(dst, len(b)/2*3+8)
+	dst = reuse.Reserve(dst, len(b)/2*3+8)
 	dst = dst[:cap(dst)]
 	for done < len(b) {
 		if done+8 <= len(b) {

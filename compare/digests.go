@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"sync"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/sqlberg/sqlberg/budget"
+	"github.com/sqlberg/sqlberg/tempfile"
 	"github.com/sqlberg/sqlberg/writers"
 )
 
@@ -71,7 +71,7 @@ type Digests struct {
 }
 
 type partition struct {
-	file *os.File
+	file *tempfile.File
 	out  *bufio.Writer
 }
 
@@ -79,11 +79,10 @@ type partition struct {
 func NewDigests(key []int, rows int64) (*Digests, error) {
 	d := &Digests{key: key}
 	for range min(1+rows/int64(budget.Scale(partitionRows)), maxPartitions) {
-		file, err := os.CreateTemp("", "sqlberg-verify-")
+		file, err := tempfile.Create("verify")
 		if err != nil {
 			return nil, errors.Join(err, d.Close())
 		}
-		_ = os.Remove(file.Name()) // Where an open file can be removed, a kill then leaves nothing.
 		d.partitions = append(d.partitions, partition{file, bufio.NewWriterSize(file, 32<<10)})
 	}
 	return d, nil
@@ -93,7 +92,6 @@ func NewDigests(key []int, rows int64) (*Digests, error) {
 func (d *Digests) Close() (err error) {
 	for _, p := range d.partitions {
 		err = errors.Join(err, p.file.Close())
-		_ = os.Remove(p.file.Name())
 	}
 	return err
 }

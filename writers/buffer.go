@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/sqlberg/sqlberg/budget"
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 // noRow stands for NULL in a list of rows.
@@ -42,20 +43,20 @@ func (b *columnBuffer) gather(column arrow.Array, rows []int32) {
 	if column.Len() == 1 {
 		mask = 0
 	}
-	absent := extend(&b.absent, len(rows))
+	absent := reuse.Extend(&b.absent, len(rows))
 	for i, row := range rows {
 		if absent[i] = 0; row == noRow || hasNulls && column.IsNull(int(row&mask)) {
 			absent[i] = 1
 			b.nulls++
 		}
 	}
-	switch out := extend(&b.data, b.width*len(rows)); b.width {
+	switch out := reuse.Extend(&b.data, b.width*len(rows)); b.width {
 	case 0:
-		values, ends := bytesOf(column), extend(&b.offsets, len(rows))
+		values, ends := bytesOf(column), reuse.Extend(&b.offsets, len(rows))
 		for i, row := range rows {
 			if absent[i] == 0 {
 				value := values.at(row & mask)
-				copy(extend(&b.data, len(value)), value)
+				copy(reuse.Extend(&b.data, len(value)), value)
 			}
 			ends[i] = int32(len(b.data))
 		}
@@ -171,20 +172,20 @@ func (r rowBuffer) decode(src []byte, rows int) {
 	for i := range r {
 		b, nulls := &r[i], int(binary.LittleEndian.Uint32(src))
 		src, b.nulls = src[4:], b.nulls+nulls
-		if absent := extend(&b.absent, rows); nulls > 0 {
+		if absent := reuse.Extend(&b.absent, rows); nulls > 0 {
 			src = src[copy(absent, src):]
 		} else {
 			clear(absent)
 		}
 		size := b.width * rows
 		if b.width == 0 {
-			ends := extend(&b.offsets, rows)
+			ends := reuse.Extend(&b.offsets, rows)
 			src = src[copy(arrow.GetBytes(ends), src):]
 			size = int(ends[rows-1])
 			for n := range ends {
 				ends[n] += int32(len(b.data))
 			}
 		}
-		src = src[copy(extend(&b.data, size), src):]
+		src = src[copy(reuse.Extend(&b.data, size), src):]
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 var (
@@ -137,7 +139,7 @@ func (r *Rewrite) write(out *output, rows sortedRows) error {
 		if err := out.write(columns, keys.keys); err != nil {
 			return err
 		}
-		written := resize(&picked, 8*len(keys.keys))
+		written := reuse.Resize(&picked, 8*len(keys.keys))
 		gatherFixed[int64](written, columns[len(columns)-1], out.rows[:len(keys.keys)], -1)
 		at, err := r.origins.put(written, &buffer)
 		origins[len(out.closed)] = append(origins[len(out.closed)], at)

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 const headBytes = 16
@@ -46,7 +48,7 @@ func (s *keySet) fill(columns []arrow.Array, rows int) error {
 		}
 	}
 	s.reset()
-	keys := resize(&s.keys, rows)
+	keys := reuse.Resize(&s.keys, rows)
 	var encoded []byte
 	for row := range keys {
 		encoded = encoded[:0]
@@ -104,7 +106,7 @@ func (s *keySet) drop(unwanted func(tag int32) bool) {
 }
 
 func tagsOf(keys []key, buffer *[]int32) []int32 {
-	tags := resize(buffer, len(keys))
+	tags := reuse.Resize(buffer, len(keys))
 	for i, k := range keys {
 		tags[i] = k.tag
 	}
@@ -112,7 +114,7 @@ func tagsOf(keys []key, buffer *[]int32) []int32 {
 }
 
 func firstRows(buffer *[]int32, n int) []int32 {
-	rows := resize(buffer, n)
+	rows := reuse.Resize(buffer, n)
 	for i := range rows {
 		rows[i] = int32(i)
 	}

@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 var sortBuffers = sync.Pool{New: func() any { return new([]key) }}
@@ -15,7 +17,7 @@ func (s *keySet) sort() {
 		if s.isBefore(&s.keys[i], &s.keys[i-1]) {
 			buffer := sortBuffers.Get().(*[]key)
 			defer sortBuffers.Put(buffer)
-			s.radixSort(s.keys, resize(buffer, len(s.keys)))
+			s.radixSort(s.keys, reuse.Resize(buffer, len(s.keys)))
 			return
 		}
 	}

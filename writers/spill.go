@@ -2,11 +2,13 @@ package writers
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/minio/minlz"
+
+	"github.com/sqlberg/sqlberg/reuse"
+	"github.com/sqlberg/sqlberg/tempfile"
 )
 
 // spillMemoryBytes is how much a spill holds before it starts a file.
@@ -16,7 +18,7 @@ const spillMemoryBytes = 8 << 20
 type spill struct {
 	mu   sync.Mutex
 	held int
-	file *os.File
+	file *tempfile.File
 	size int64
 }
 
@@ -32,7 +34,7 @@ type extent struct {
 func (s *spill) put(block []byte, buffer *[]byte) (_ extent, err error) {
 	packed := block
 	if len(block) <= minlz.MaxBlockSize { // One large value can make it larger.
-		if packed, err = minlz.Encode(resize(buffer, minlz.MaxEncodedLen(len(block))), block, minlz.LevelFastest); err != nil {
+		if packed, err = minlz.Encode(reuse.Resize(buffer, minlz.MaxEncodedLen(len(block))), block, minlz.LevelFastest); err != nil {
 			return extent{}, errSpill(err)
 		}
 	}
@@ -45,10 +47,9 @@ func (s *spill) put(block []byte, buffer *[]byte) (_ extent, err error) {
 		return at, nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "sqlberg-sort-"); err != nil {
+		if s.file, err = tempfile.Create("sort"); err != nil {
 			return extent{}, errSpill(err)
 		}
-		_ = os.Remove(s.file.Name()) // Where an open file can be removed, a kill then leaves nothing.
 	}
 	at.offset = s.size
 	s.size += int64(len(packed))
@@ -64,7 +65,7 @@ func errSpill(cause error) error { return fmt.Errorf("%w: %w", ErrTemporaryFile,
 func (s *spill) get(at extent, buffers *[2][]byte) (_ []byte, err error) {
 	packed := at.held
 	if packed == nil {
-		packed = resize(&buffers[0], at.length)
+		packed = reuse.Resize(&buffers[0], at.length)
 		if _, err := s.file.ReadAt(packed, at.offset); err != nil {
 			return nil, errSpill(err)
 		}
@@ -79,6 +80,5 @@ func (s *spill) get(at extent, buffers *[2][]byte) (_ []byte, err error) {
 func (s *spill) close() {
 	if s.file != nil {
 		_ = s.file.Close() // Nothing in it is still needed.
-		_ = os.Remove(s.file.Name())
 	}
 }

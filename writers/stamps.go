@@ -8,6 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/iceberg-go"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 // The columns that rows have after the source's own.
@@ -50,7 +52,7 @@ func sameStamps(op Op, lsn string) stamps {
 
 // stamped returns the leaves of a data file for rows with the given values. Row i gets the i-th of the sequence numbers that it draws.
 func (d *Delta) stamped(values []arrow.Array, s stamps, seqBuffer *[]int64) []arrow.Array {
-	seqs := resize(seqBuffer, values[0].Len())
+	seqs := reuse.Resize(seqBuffer, values[0].Len())
 	next := d.nextSeq.Add(int64(len(seqs))) - int64(len(seqs))
 	for i := range seqs {
 		seqs[i] = next + int64(i)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 // origin is where a row is: the index of its file in some list, and its position there.
@@ -55,7 +57,7 @@ func (s *fileSet) sortFiles(ctx context.Context, files []*dataFile, leaves []lea
 			if err := keys.fill(pick(columns, into.key), columns[0].Len()); err != nil {
 				return err
 			}
-			for row := range resize(&origins, len(keys.keys)) {
+			for row := range reuse.Resize(&origins, len(keys.keys)) {
 				origins[row] = int64(newOrigin(i, uint64(position)+uint64(row)))
 			}
 			keys.drop(func(row int32) bool {

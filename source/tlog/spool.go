@@ -9,8 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
+
+	"github.com/sqlberg/sqlberg/tempfile"
 )
 
 // ErrTemporaryFile marks a failure of a file that keys spill to.
@@ -32,7 +33,7 @@ const leastSpill = 64 << 10
 // spool is a run of bytes that only grows. Its start is in a temporary file if the budget has run out.
 type spool struct {
 	budget  *budget
-	file    *os.File
+	file    *tempfile.File
 	spilled int64
 	held    []byte
 	// The file is encrypted, since the keys may be masked in the lake. Only memory has the secret.
@@ -48,10 +49,9 @@ func (s *spool) create() (err error) {
 	if s.secret, err = aes.NewCipher(key); err != nil {
 		return err
 	}
-	if s.file, err = os.CreateTemp("", "sqlberg-keys-"); err != nil {
+	if s.file, err = tempfile.Create("keys"); err != nil {
 		return err
 	}
-	_ = os.Remove(s.file.Name()) // Where an open file can be removed, a kill then leaves nothing.
 	s.sealed = cipher.StreamWriter{S: s.keyStream(), W: io.NewOffsetWriter(s.file, 0)}
 	return nil
 }
@@ -112,7 +112,6 @@ func (s *spool) copyTo(other *spool) (err error) {
 func (s *spool) close() {
 	if s.letGo(); s.file != nil {
 		_ = s.file.Close() // Nothing in it is still needed.
-		_ = os.Remove(s.file.Name())
 	}
 	s.file, s.spilled = nil, 0
 }

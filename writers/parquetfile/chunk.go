@@ -10,6 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 const (
@@ -87,18 +89,18 @@ func encodeChunk(out *bytes.Buffer, column *Column, g Group, i int) (chunk, erro
 // findPresent sets the levels, and returns where in the array each value is.
 func (e *encoder) findPresent(g Group, i int) []int32 {
 	array, defined := g.Columns[i], byte(e.column.MaxDefinitionLevel())
-	levels, present := resize(&e.levels, len(g.Rows)), g.Rows
+	levels, present := reuse.Resize(&e.levels, len(g.Rows)), g.Rows
 	memory.Set(levels, defined)
 	switch {
 	case array.NullN() == array.Len():
 		clear(levels)
 		present = nil
 	case array.Len() == 1:
-		present = resize(&e.present, len(g.Rows))
+		present = reuse.Resize(&e.present, len(g.Rows))
 		clear(present)
 	case array.NullN() > 0:
 		validity, offset, n := array.NullBitmapBytes(), int32(array.Data().Offset()), 0
-		present = resize(&e.present, len(g.Rows))
+		present = reuse.Resize(&e.present, len(g.Rows))
 		for at, row := range g.Rows {
 			valid := validity[(row+offset)>>3] >> ((row + offset) & 7) & 1
 			levels[at], present[n] = valid*defined, row
@@ -234,13 +236,4 @@ func (e *encoder) shorten(b bounds, values values, length int) bounds {
 		}
 	}
 	return bounds{bytes.Clone(b.lower), bytes.Clone(b.upper)}
-}
-
-// resize gives *buffer the length n, keeping its memory but not its contents.
-func resize[T any](buffer *[]T, n int) []T {
-	if cap(*buffer) < n {
-		*buffer = make([]T, n, n+n/8)
-	}
-	*buffer = (*buffer)[:n]
-	return *buffer
 }

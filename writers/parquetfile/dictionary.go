@@ -3,6 +3,8 @@ package parquetfile
 import (
 	"bytes"
 	"math/bits"
+
+	"github.com/sqlberg/sqlberg/reuse"
 )
 
 const (
@@ -33,7 +35,7 @@ type slot struct {
 
 // build numbers the values of the given rows, and reports whether a dictionary pays.
 func (d *dictionary) build(v values, rows []int32, allSame bool) bool {
-	limit, indexes := len(rows)/leastRepeats, resize(&d.indexes, len(rows))
+	limit, indexes := len(rows)/leastRepeats, reuse.Resize(&d.indexes, len(rows))
 	if d.entries, d.entryCodes = d.entries[:0], d.entryCodes[:0]; limit == 0 || !v.codes(d.codes[:], rows[:1]) {
 		return false
 	}
@@ -91,7 +93,7 @@ func home(code uint64, shift int) int {
 }
 
 func (d *dictionary) rehash(size int) {
-	clear(resize(&d.slots, size))
+	clear(reuse.Resize(&d.slots, size))
 	for entry, code := range d.entryCodes {
 		at := home(code, d.shift())
 		for d.slots[at].entry != 0 {
